@@ -1,0 +1,1 @@
+"""Utterances: reading, splitting and storing lists of them."""

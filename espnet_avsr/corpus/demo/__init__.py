@@ -1,0 +1,1 @@
+"""A synthetic Kazakh talking-face corpus."""

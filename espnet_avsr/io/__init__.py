@@ -1,0 +1,1 @@
+"""Errors, files, tables and parallel work."""

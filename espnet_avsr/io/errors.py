@@ -1,0 +1,21 @@
+"""The error that a user can mend."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """A mistake in a file or an option. The message is one line: what, why, and the fix."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a message about a mistyped word: the nearest known one, or else all of a short list."""
+    known = sorted(known)
+    if nearest := difflib.get_close_matches(word, known, n=1):
+        return f"; did you mean {nearest[0]}?"
+    return f"; expected one of {', '.join(known)}" if len(known) <= 12 else ""
+
+
+def first_line(error: BaseException) -> str:
+    """A library's message, cut down to fit in ours."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]

@@ -1,0 +1,54 @@
+"""Lip crops of the face that is speaking."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from itertools import batched, chain
+
+import av
+import numpy as np
+
+from espnet_avsr.media.picture import Picture
+from espnet_avsr.media.source import FRAME_RATE
+from espnet_avsr.media.tracking import LOOK_AHEAD, Face, Tracker
+
+CROP_SIDE = 1.4  # in distances between the eyes
+_PASSAGE = 20 * FRAME_RATE  # crops wait this long at most for the choice of speaker
+
+type Mouths = dict[Face, tuple[av.VideoFrame, float]]
+
+
+def crop_lips(pictures: Iterable[Picture | None], size: int) -> Iterator[av.VideoFrame | None]:
+    """A crop for each picture, or None where the speaker's face does not show."""
+    for passage in batched(_mouths(pictures, size), _PASSAGE):
+        speakers = _speakers(passage)
+        for mouths in passage:
+            yield next((mouths[face][0] for face in speakers if face in mouths), None)
+
+
+def _mouths(pictures: Iterable[Picture | None], size: int) -> Iterator[Mouths]:
+    """For each picture, every face's crop and how far its lips are apart."""
+    tracker, waiting = Tracker(), deque[Picture | None]()
+    for index, picture in enumerate(chain(pictures, [None] * LOOK_AHEAD)):
+        if picture is not None:
+            tracker.add(picture, index)
+        waiting.append(picture)
+        if index >= LOOK_AHEAD:
+            mouths: Mouths = {}
+            if settled := waiting.popleft():
+                for face in tracker.faces_at(index - LOOK_AHEAD):
+                    pose = face.smoothed(index - LOOK_AHEAD)
+                    mouths[face] = settled.colour(pose.mouth, pose.axis * CROP_SIDE, size), pose.opening
+            yield mouths
+
+
+def _speakers(passage: Iterable[Mouths]) -> list[Face]:
+    """Of faces on screen together, the one whose lips move most. A listener does not stand in while it is away."""
+    openings = defaultdict(list)
+    for mouths in passage:
+        for face, (_, opening) in mouths.items():
+            openings[face].append(opening)
+    speakers: list[Face] = []
+    for face in sorted(openings, key=lambda face: -np.abs(np.diff(openings[face])).sum()):
+        if all(face.last < other.first or other.last < face.first for other in speakers):
+            speakers.append(face)
+    return speakers

@@ -1,0 +1,127 @@
+"""Video frames at 25 a second, upright and with square pixels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import ColorRange, VideoReformatter
+
+from espnet_avsr.media.container import open_media, timed_frames, track
+from espnet_avsr.media.source import FRAME_RATE, WHOLE, Span
+
+cv2.setNumThreads(1)  # the images are small, and files are spread over the cores already
+
+_PLANAR = {"yuv420p", "yuvj420p"}
+
+
+@dataclass(frozen=True)
+class View:
+    """How stored pixels are shown: the size on screen, and the affine map from screen to stored coordinates."""
+
+    width: float
+    height: float
+    origin: complex
+    right: complex
+    down: complex
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame, pixel_aspect: float) -> "View":
+        turn = np.eye(2)
+        if (side_data := frame.side_data.get("DISPLAYMATRIX")) is not None:
+            turn = np.frombuffer(bytes(side_data), np.int32).reshape(3, 3)[:2, :2].T.astype(float)
+            turn /= np.linalg.norm(turn, axis=0)
+        to_screen = turn @ np.diag([pixel_aspect, 1.0])
+        corners = to_screen @ np.array([[0, frame.width] * 2, [0, 0, frame.height, frame.height]])
+        to_stored = np.linalg.inv(to_screen)
+        origin, right, down = (complex(*column) for column in (to_stored @ corners.min(axis=1), *to_stored.T))
+        width, height = np.ptp(corners, axis=1)
+        return cls(width, height, origin, right, down)
+
+    def step(self, vector: complex) -> complex:
+        return vector.real * self.right + vector.imag * self.down
+
+
+class Picture:
+    """A decoded frame, from which patches are cut. The whole frame is never converted, turned or scaled.
+
+    Points and vectors on the screen are complex numbers, x + iy with y downwards. A patch is given by its `centre`
+    and by `across`, the vector along its top edge, which sets both its size and its tilt.
+    """
+
+    def __init__(self, frame: av.VideoFrame, view: View, reformatter: VideoReformatter) -> None:
+        self.view = view
+        if frame.format.name not in _PLANAR:
+            frame = reformatter.reformat(frame, format="yuv420p", dst_color_range=ColorRange.MPEG, threads=1)
+        self._frame = frame
+
+    @cached_property
+    def _planes(self) -> list[np.ndarray]:
+        return [
+            np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))  # type: ignore[call-overload]
+            for plane in self._frame.planes
+        ]
+
+    def glance(self) -> np.ndarray:
+        """A sparse grid of grey values, which is enough to tell that the shot has changed."""
+        return cv2.resize(self._planes[0], (32, 32), interpolation=cv2.INTER_NEAREST)
+
+    def grey(self, centre: complex, across: complex, width: int, height: int, smooth: bool = False) -> np.ndarray:
+        return self._cut(0, centre, across, width, height, smooth)
+
+    def colour(self, centre: complex, across: complex, side: int) -> av.VideoFrame:
+        """A square patch in the frame's own colour space and range."""
+        sides = (side, side // 2, side // 2)
+        planes = [self._cut(plane, centre, across, n, n, smooth=True).ravel() for plane, n in enumerate(sides)]
+        patch = av.VideoFrame.from_numpy_buffer(np.concatenate(planes).reshape(-1, side), format="yuv420p")
+        patch.colorspace, patch.color_range = self._frame.colorspace, self._frame.color_range
+        return patch
+
+    def _cut(self, plane: int, centre: complex, across: complex, width: int, height: int, smooth: bool) -> np.ndarray:
+        shrink = 2 if plane else 1
+        # Bilinear sampling aliases when it shrinks by 2 or more, so sample finely and average.
+        fine = max(1, int(abs(across) / shrink / width + 0.25)) if smooth else 1
+        pixel = across / (width * fine) / shrink
+        right, down = self.view.step(pixel), self.view.step(pixel * 1j)
+        middle = (self.view.origin + self.view.step(centre)) / shrink - (0.5 + 0.5j)
+        corner = middle - right * (width * fine - 1) / 2 - down * (height * fine - 1) / 2
+        patch = cv2.warpAffine(
+            self._planes[plane],
+            np.array([[right.real, down.real, corner.real], [right.imag, down.imag, corner.imag]]),
+            (width * fine, height * fine),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        return patch if fine == 1 else cv2.resize(patch, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def read_pictures(path: Path, span: Span = WHOLE) -> Iterator[Picture | None]:
+    """What is on screen in the middle of each 25th of a second; None before a picture track that starts late."""
+    with open_media(path) as container:
+        stream = track(container, "video")
+        if stream is None:
+            return
+        reformatter, views = VideoReformatter(), dict[tuple[int, int], View]()
+
+        def picture(frame: av.VideoFrame) -> Picture:
+            if (size := (frame.width, frame.height)) not in views:
+                views[size] = View.of(frame, float(stream.sample_aspect_ratio or 1))
+            return Picture(frame, views[size], reformatter)
+
+        def ticks_before(time: float) -> int:
+            time = time if span.end is None else min(time, span.end)
+            return int(np.floor((time - span.start) / span.speed * FRAME_RATE + 0.501))
+
+        showing, sent, last_end = None, 0, 0.0
+        for time, end, frame in timed_frames(container, stream, span.start):
+            if (due := ticks_before(time) - sent) > 0:
+                yield from [showing and picture(showing)] * due
+                sent += due
+            if span.end is not None and time >= span.end:
+                return
+            showing, last_end = frame, end
+        if showing is not None:
+            yield from [picture(showing)] * (ticks_before(last_end) - sent)

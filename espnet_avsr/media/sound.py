@@ -1,0 +1,85 @@
+"""Sound as mono 16 kHz samples on the file's clock."""
+
+import tempfile
+import warnings
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+import soundfile
+
+from espnet_avsr.io.errors import UserError, first_line
+from espnet_avsr.io.files import atomic_file
+from espnet_avsr.media.container import open_media, timed_frames, track
+from espnet_avsr.media.source import SAMPLE_RATE, WHOLE, Span, is_kaldi_specifier
+
+# Timestamps are often rounded to a millisecond; a jump of half a video frame is a real gap.
+_GAP = 0.02
+
+
+def read_sound(sound: str, span: Span = WHOLE) -> np.ndarray:
+    """Samples placed by their timestamps, with silence before a late start and in gaps. Empty if there is no track."""
+    if is_kaldi_specifier(sound):
+        return _read_kaldi(sound, span)
+    rate = round(SAMPLE_RATE / span.speed)  # played at SAMPLE_RATE, these samples run at `speed`
+    with open_media(Path(sound)) as container:
+        stream = track(container, "audio")
+        if stream is None:
+            return np.zeros(0, np.float32)
+        pieces, written = [np.zeros(0, np.float32)], 0
+        for (time, _), run in groupby(_unbroken(timed_frames(container, stream, span.start), span), lambda x: x[0]):
+            samples = _resampled((frame for _, frame in run), rate)
+            gap = round((time - span.start) * rate) - written
+            pieces += [np.zeros(max(gap, 0), np.float32), samples[max(-gap, 0) :]]
+            written += len(pieces[-2]) + len(pieces[-1])
+    return np.concatenate(pieces)[: None if span.end is None else round((span.end - span.start) * rate)]
+
+
+def _unbroken(frames: Iterator[tuple[float, float, Any]], span: Span) -> Iterator[tuple[tuple[float, Any], Any]]:
+    """Each frame with the start and format of its run: frames that follow each other with no gap or change."""
+    run, expected = (0.0, None), 0.0
+    for time, end, frame in frames:
+        if span.end is not None and time >= span.end:
+            return
+        form: Any = (frame.format.name, frame.layout.name, frame.sample_rate)
+        if form != run[1] or abs(time - expected) > _GAP:
+            run, expected = (time, form), time
+        expected += end - time
+        yield run, frame
+
+
+def _resampled(frames: Iterator[av.AudioFrame], rate: int) -> np.ndarray:
+    resampler = av.AudioResampler("flt", "mono", rate)
+    pieces = []
+    for frame in frames:
+        frame.pts, frame.time_base = None, Fraction(1, frame.sample_rate)
+        pieces += resampler.resample(frame)
+    pieces += resampler.resample(None)
+    return np.concatenate([np.zeros(0, np.float32), *(piece.to_ndarray()[0] for piece in pieces)])
+
+
+def _read_kaldi(specifier: str, span: Span) -> np.ndarray:
+    import kaldiio
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            rate, samples = kaldiio.load_mat(specifier)
+    except Exception as error:  # kaldiio passes on whatever the shell or its parsers raise
+        raise UserError(f"wav.scp entry '{specifier}' gives no sound: {first_line(error)}") from None
+    with tempfile.NamedTemporaryFile(suffix=".wav") as file:
+        soundfile.write(file.name, samples, rate, subtype="PCM_32")
+        return read_sound(file.name, span)
+
+
+def save_sound(path: Path, samples: np.ndarray) -> None:
+    """16-bit FLAC, scaled to full range: the model z-scores its input, so the level carries nothing."""
+    with atomic_file(path) as partial:
+        soundfile.write(partial, samples * (0.99 / np.abs(samples).max()), SAMPLE_RATE, subtype="PCM_16")
+
+
+def load_sound(path: str) -> np.ndarray:
+    return soundfile.read(path, dtype="float32")[0]

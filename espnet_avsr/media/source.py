@@ -1,0 +1,40 @@
+"""Where an utterance's sound and picture are."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+SAMPLE_RATE = 16_000
+FRAME_RATE = 25
+ROI_SIZE = 96
+
+
+@dataclass(frozen=True)
+class Span:
+    """Seconds on a file's clock, played at `speed`. An `end` of None is the end of the file."""
+
+    start: float = 0.0
+    end: float | None = None
+    speed: float = 1.0
+
+
+WHOLE = Span()
+
+
+@dataclass(frozen=True)
+class Source:
+    """`sound` is a path or another value of a Kaldi `wav.scp`. It may be the file that `picture` names."""
+
+    sound: str | None
+    picture: str | None
+    span: Span = WHOLE
+
+
+def is_kaldi_specifier(sound: str) -> bool:
+    """Whether a value of `wav.scp` is a command or a place in an archive, not a file."""
+    return (sound.endswith("|") or sound.rpartition(":")[2].isdigit()) and not Path(sound[:255]).is_file()
+
+
+def file_behind(sound: str) -> str:
+    """The archive in `archive.ark:123`; any other value as it is."""
+    archive, _, offset = sound.rpartition(":")
+    return archive if offset.isdigit() else sound

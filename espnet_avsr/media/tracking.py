@@ -1,0 +1,130 @@
+"""Following faces: detect now and then, fit landmarks every few frames, and check each frame at a glance."""
+
+from collections import deque
+
+import cv2
+import numpy as np
+
+from espnet_avsr.media import landmarks
+from espnet_avsr.media.landmarks import BOX, Pose
+from espnet_avsr.media.picture import Picture
+
+# Times are in frames.
+_FIT_EVERY = 3
+_SMOOTH = 6  # on each side
+_BRIDGE = 5
+_SEARCH_EVERY, _SEARCH_EVERY_IF_EMPTY = 100, 8
+LOOK_AHEAD = _SMOOTH + _FIT_EVERY
+
+_CUT, _STATIC = 30.0, 1.0  # mean change of grey level
+_UNMOVED, _SAME_FACE = 0.9, 0.8  # correlation of two looks at a face
+_SMALLEST_FACE = 40  # pixels; below it the lips are a smear
+_WINDOW = np.arange(-_SMOOTH, _SMOOTH + 1)
+
+
+class Face:
+    """One face within one shot."""
+
+    def __init__(self, picture: Picture, index: int, found: Pose) -> None:
+        self.first = self.last = index
+        self._fits: deque[tuple[int, Pose]] = deque(maxlen=2 * LOOK_AHEAD + 2)
+        self.resume(picture, index, found)
+
+    @property
+    def pose(self) -> Pose:
+        return self._fits[-1][1]
+
+    def resume(self, picture: Picture, index: int, found: Pose) -> None:
+        """Take up the face where the detector has found it."""
+        self._record(picture, index, landmarks.fit(picture, landmarks.fit(picture, found)))
+        self._verified = self._look
+
+    def follow(self, picture: Picture, index: int) -> None:
+        """Move `last` on to this frame, unless the face is lost."""
+        due = index - self._fits[-1][0] >= _FIT_EVERY
+        if not due and _look(picture, self.pose) @ self._look > _UNMOVED:
+            self.last = index
+            return
+        pose = landmarks.fit(picture, self.pose)
+        if abs(pose.centre - self.pose.centre) > 0.1 * abs(pose.axis):  # the fit is biased towards its start
+            pose = landmarks.fit(picture, pose)
+        # Landmarks fit anything, so a face that looks new must pass the detector again.
+        if (look := _look(picture, pose)) @ self._verified < _SAME_FACE:
+            if not landmarks.is_face(picture, pose):
+                return
+            self._verified = look
+        self._record(picture, index, pose)
+
+    def smoothed(self, index: int) -> Pose:
+        """The mean pose over half a second. The lips' opening is not smoothed."""
+        times = [time for time, _ in self._fits]
+        poses = np.array([(pose.centre, pose.axis, pose.mouth, pose.opening) for _, pose in self._fits]).T
+        centre, axis, mouth = (complex(np.interp(index + _WINDOW, times, row).sum()) / len(_WINDOW) for row in poses[:3])
+        return Pose(centre, axis, mouth, float(np.interp(index, times, poses[3].real)))
+
+    def _record(self, picture: Picture, index: int, pose: Pose) -> None:
+        self._fits.append((index, pose))
+        self._look, self.last = _look(picture, pose), index
+
+
+class Tracker:
+    """Takes a recording's frames in order. What it says of a frame is final LOOK_AHEAD frames later."""
+
+    def __init__(self) -> None:
+        self._faces: list[Face] = []
+        self._shot_start = self._searched_at = 0
+        self._previous: np.ndarray | None = None
+        self._searched: np.ndarray | None = None
+
+    def faces_at(self, index: int) -> list[Face]:
+        return [face for face in self._faces if face.first <= index <= face.last]
+
+    def add(self, picture: Picture, index: int) -> None:
+        glance = picture.glance()
+        if _change(glance, self._previous) > _CUT:
+            self._shot_start = index
+        self._previous = glance
+        self._faces = [face for face in self._faces if index - face.last <= LOOK_AHEAD + 1]
+        current = [face for face in self._faces if face.first >= self._shot_start and index - face.last <= _BRIDGE + 1]
+        for face in current:
+            face.follow(picture, index)
+        due = index - self._searched_at >= (_SEARCH_EVERY if current else _SEARCH_EVERY_IF_EMPTY)
+        lost = any(face.last < index for face in current)
+        if index == self._shot_start or lost or (due and _change(glance, self._searched) > _STATIC):
+            self._searched, self._searched_at = glance, index
+            self._search(picture, index, current)
+
+    def _search(self, picture: Picture, index: int, current: list[Face]) -> None:
+        for found in _find_faces(picture, [face.pose for face in current]):
+            same = [face for face in current if abs(face.pose.centre - found.centre) < abs(found.axis)]
+            if not same:
+                self._faces.append(Face(picture, index, found))
+            elif same[0].last < index:
+                same[0].resume(picture, index, found)
+
+
+def _find_faces(picture: Picture, known: list[Pose]) -> list[Pose]:
+    """Search small copies, each larger than the last, until every face that could rival the largest is found."""
+    side = min(picture.view.width, picture.view.height)
+    floor = max(_SMALLEST_FACE, side / 16)
+
+    def rival(poses: list[Pose], otherwise: float) -> float:
+        return max(floor, min(side / 4, max((0.6 * BOX * abs(pose.axis) for pose in poses), default=otherwise)))
+
+    smallest = rival(known, side)
+    while True:
+        found = landmarks.detect(picture, smallest)
+        if (finer := rival(found or known, smallest / 2)) > 0.8 * smallest:
+            return found
+        smallest = finer
+
+
+def _look(picture: Picture, pose: Pose) -> np.ndarray:
+    """A thumbnail of the face as a unit vector, so that the product of two is their correlation."""
+    look = picture.grey(pose.centre, pose.axis * BOX * 0.8, 24, 24).ravel().astype(np.float32)
+    look -= look.sum() / look.size
+    return look / (np.sqrt(look @ look) + 1e-6)
+
+
+def _change(glance: np.ndarray, earlier: np.ndarray | None) -> float:
+    return np.inf if earlier is None else cv2.norm(glance, earlier, cv2.NORM_L1) / glance.size

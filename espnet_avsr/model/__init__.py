@@ -1,0 +1,1 @@
+"""Frontends, BiModalHformer and the ESPnet model."""

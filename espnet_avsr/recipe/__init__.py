@@ -1,0 +1,1 @@
+"""The stages, their options and the work folder."""

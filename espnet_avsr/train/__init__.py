@@ -1,0 +1,1 @@
+"""The adapter to ESPnet's trainer."""
