@@ -1,1 +1,3 @@
 """Normalisation and token lists."""
+
+LANGUAGES = ("kk", "ru", "en")
