@@ -5,7 +5,25 @@ from pathlib import Path
 
 SAMPLE_RATE = 16_000
 FRAME_RATE = 25
+ENCODER_RATE = 50
 ROI_SIZE = 96
+
+SOUND_SUFFIXES = (".wav", ".flac", ".aiff", ".aif", ".caf", ".m4a", ".aac", ".mp3", ".ogg", ".opus", ".wma", ".amr")
+VIDEO_SUFFIXES: tuple[str, ...] = (
+    ".mp4",
+    ".avi",
+    ".mov",
+    ".mkv",
+    ".webm",
+    ".mpg",
+    ".mpeg",
+    ".m4v",
+    ".wmv",
+    ".flv",
+    ".3gp",
+    ".ogv",
+)
+VIDEO_SUFFIXES += (".ts", ".mts", ".m2ts", ".mxf", ".vob", ".asf", ".dv")
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,9 @@ class Face:
         """The mean pose over half a second. The lips' opening is not smoothed."""
         times = [time for time, _ in self._fits]
         poses = np.array([(pose.centre, pose.axis, pose.mouth, pose.opening) for _, pose in self._fits]).T
-        centre, axis, mouth = (complex(np.interp(index + _WINDOW, times, row).sum()) / len(_WINDOW) for row in poses[:3])
+        centre, axis, mouth = (
+            complex(np.interp(index + _WINDOW, times, row).sum()) / len(_WINDOW) for row in poses[:3]
+        )
         return Pose(centre, axis, mouth, float(np.interp(index, times, poses[3].real)))
 
     def _record(self, picture: Picture, index: int, pose: Pose) -> None:

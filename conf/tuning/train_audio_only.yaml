@@ -1,0 +1,4 @@
+# Sound alone.
+base: ../train_avsr.yaml
+frontend_conf:
+  video: null

@@ -1,0 +1,4 @@
+# Lips alone.
+base: train_small.yaml
+frontend_conf:
+  audio: null

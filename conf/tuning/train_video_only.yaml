@@ -1,0 +1,4 @@
+# Lips alone.
+base: ../train_avsr.yaml
+frontend_conf:
+  audio: null

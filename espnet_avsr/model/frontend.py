@@ -1,0 +1,53 @@
+"""The `audio_visual` frontend: an audio branch, a video branch, or both."""
+
+from typing import Any
+
+import torch
+from espnet2.asr.frontend.abs_frontend import AbsFrontend
+from espnet2.asr.specaug.abs_specaug import AbsSpecAug
+
+from espnet_avsr.model.branch import AudioBranch, VideoBranch
+from espnet_avsr.model.construct import choose, construct
+from espnet_avsr.model.pretrained_branches import Vit, Wav2Vec2
+from espnet_avsr.model.small_branches import ConvLipReader, LogMel
+from espnet_avsr.model.stream import Stream
+
+BRANCHES: dict[str, dict[str, type]] = {
+    "audio": {"wav2vec2": Wav2Vec2, "log_mel": LogMel},
+    "video": {"vit": Vit, "conv": ConvLipReader},
+}
+
+
+def build_branch(stream: str, conf: dict[str, Any] | None) -> Any:
+    if conf is None:
+        return None
+    settings, where = dict(conf), f"frontend_conf.{stream}"
+    return construct(choose(BRANCHES[stream], settings.pop("type", None), f"{where}.type"), settings, where)
+
+
+class AudioVisualFrontend(AbsFrontend):
+    def __init__(self, audio: dict[str, Any] | None = None, video: dict[str, Any] | None = None) -> None:
+        super().__init__()
+        if audio is None and video is None:
+            raise ValueError("it needs an audio branch, a video branch or both")
+        self.audio: AudioBranch | None = build_branch("audio", audio)
+        self.video: VideoBranch | None = build_branch("video", video)
+
+    def output_size(self) -> dict[str, int]:
+        return {name: branch.size for name, branch in self.named_children()}
+
+    def forward(self, sound: Stream, lips: Stream, specaug: AbsSpecAug | None = None) -> dict[str, Stream]:
+        """Features for each branch there is. `lips` may hold cached features (B, T, size) in place of crops."""
+        streams = {}
+        if self.audio is not None:
+            features = self.audio.features(sound.standardised(floor=1e-6))
+            if specaug is not None:
+                features = features.with_values(specaug(features.values, features.mask.sum(1))[0])
+            streams["audio"] = self.audio(features)
+        if self.video is not None:
+            if lips.values.ndim == 2:  # no clip of the batch has a picture
+                size, channels = self.video.pixels.size, 1 if self.video.pixels.grey else 3
+                lips = lips.with_values(lips.values.new_zeros(*lips.mask.shape, size, size, channels))
+            cached = lips.values.dtype != torch.uint8
+            streams["video"] = lips.with_values(lips.values.float()) if cached else self.video(lips)
+        return streams

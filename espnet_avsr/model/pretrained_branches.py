@@ -1,0 +1,95 @@
+"""The paper's branches: a wav2vec2-family model such as HuBERT, and a Vision Transformer."""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from espnet_avsr.io.digest import digest
+from espnet_avsr.media.crop_file import Pixels
+from espnet_avsr.media.source import ENCODER_RATE, SAMPLE_RATE
+from espnet_avsr.model.branch import AudioBranch, VideoBranch
+from espnet_avsr.model.stream import Stream, length_mask
+from espnet_avsr.model.tower import Tower
+
+_WAV2VEC2_FAMILY = ("hubert", "wav2vec2", "wavlm", "unispeech", "unispeech-sat")
+_RECEPTIVE_FIELD = 400
+_FRAMES_AT_ONCE = 32
+
+
+class Wav2Vec2(AudioBranch):
+    """The convolutions are always frozen, and with them the lowest `frozen_layers` layers (null: all)."""
+
+    def __init__(self, name: str, frozen_layers: int | None = 6) -> None:
+        super().__init__()
+        quiet = {"mask_time_prob": 0.0, "mask_feature_prob": 0.0, "layerdrop": 0.0}
+        self.tower = Tower(name, "audio", _WAV2VEC2_FAMILY, **quiet)
+        net, encoder = self.tower.net, self.tower.net.encoder
+        stem = [net.feature_extractor]
+        if frozen_layers:
+            stem += [net.feature_projection, encoder.pos_conv_embed, encoder.dropout]
+            stem += [] if net.config.do_stable_layer_norm else [encoder.layer_norm]  # else it follows the layers
+        self.tower.freeze(stem, encoder.layers, frozen_layers)
+        if net.config.inputs_to_logits_ratio * ENCODER_RATE != SAMPLE_RATE:
+            raise ValueError(f"{name} does not give {ENCODER_RATE} frames a second")
+        self.size = net.config.hidden_size
+
+    def features(self, sound: Stream) -> Stream:
+        net, lengths = self.tower.net, sound.mask.sum(1)
+        samples = nn.functional.pad(sound.values, (0, _RECEPTIVE_FIELD))
+        # One utterance at a time: the base models' group norm spans time, and would count the padding.
+        convolved = [
+            net.feature_extractor(row[None, : max(length, _RECEPTIVE_FIELD)])[0].T
+            for row, length in zip(samples, lengths.tolist(), strict=True)
+        ]
+        projected = net.feature_projection(nn.utils.rnn.pad_sequence(convolved, batch_first=True))
+        values = projected[0] if isinstance(projected, tuple) else projected
+        mask = length_mask(lengths.new_tensor([len(frames) for frames in convolved]), values.shape[1])
+        values = net.encoder(values.clone(), attention_mask=mask).last_hidden_state
+        return Stream(values, mask & (lengths > 0)[:, None], ENCODER_RATE)
+
+
+class Vit(VideoBranch):
+    """A vector for each frame: the class token, or the mean of the patches. `frozen_layers` null freezes all."""
+
+    def __init__(
+        self,
+        name: str,
+        frozen_layers: int | None = None,
+        image_size: int = 224,
+        pooling: Literal["class", "mean"] = "class",
+    ) -> None:
+        super().__init__()
+        self.tower = Tower(name, "video", ["vit"], add_pooling_layer=False)
+        net = self.tower.net
+        self.tower.freeze([net.embeddings] if frozen_layers else [], net.layers, frozen_layers)
+        self.size, self.pixels, self._pooling = net.config.hidden_size, Pixels(image_size), pooling
+        self._mean, self._std = _pixel_statistics(name)
+
+    def cache_key(self) -> str | None:
+        parts = (self.tower.digest.hex(), self.pixels.size, self._pooling, self._mean, self._std)
+        return digest(*parts) if self.tower.wholly_frozen else None
+
+    def forward(self, lips: Stream) -> Stream:
+        values = torch.zeros(*lips.mask.shape, self.size, device=lips.mask.device)
+        frames = lips.values[lips.mask]
+        if len(frames):
+            values[lips.mask] = torch.cat([self._vectors(some) for some in frames.split(_FRAMES_AT_ONCE)]).float()
+        return lips.with_values(values)
+
+    def _vectors(self, frames: Tensor) -> Tensor:
+        images = frames / 255
+        images = (images - images.new_tensor(self._mean)) / images.new_tensor(self._std)
+        tokens = self.tower.net(images.permute(0, 3, 1, 2), interpolate_pos_encoding=True).last_hidden_state
+        return tokens[:, 0].clone() if self._pooling == "class" else tokens[:, 1:].mean(1)
+
+
+def _pixel_statistics(name: str) -> tuple[list[float], list[float]]:
+    """The mean and deviation that the model was trained with; ViT's own where it names none."""
+    from transformers.utils import cached_file
+
+    file = cached_file(name, "preprocessor_config.json", _raise_exceptions_for_missing_entries=False)
+    settings = json.loads(Path(file).read_bytes()) if file else {}
+    return settings.get("image_mean", [0.5] * 3), settings.get("image_std", [0.5] * 3)

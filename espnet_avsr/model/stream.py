@@ -1,0 +1,50 @@
+"""The unit that frontends and fusions pass on."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Stream:
+    """`values` (B, T, ...) at `rate` steps a second. `mask` (B, T) is false for padding, absence and no face."""
+
+    values: Tensor
+    mask: Tensor
+    rate: int
+
+    def with_values(self, values: Tensor) -> "Stream":
+        return replace(self, values=values)
+
+    def hiding(self, hidden: Tensor) -> "Stream":
+        """The stream with the steps masked where `hidden`, (B, T) or (B, 1), is true."""
+        return replace(self, mask=self.mask & ~hidden)
+
+    def zeroed(self) -> Tensor:
+        """The values, with zeros at masked steps."""
+        return self.values * self._broadcast(self.mask)
+
+    def mean(self) -> Tensor:
+        """Each utterance's mean over its unmasked steps, (B, 1, ...)."""
+        return self.zeroed().sum(1, keepdim=True) / self._broadcast(self.mask.sum(1, keepdim=True).clamp(min=1))
+
+    def standardised(self, floor: float) -> "Stream":
+        """Each utterance less its mean over time, at unit power overall (eq. 1). `floor` keeps stillness still."""
+        centred = self.with_values(self.values - self.mean()).zeroed()
+        power = self.with_values(centred.square().reshape(*self.mask.shape, -1).mean(2)).mean()
+        return self.with_values(centred * self._broadcast((power + floor**2).rsqrt()))
+
+    def resampled(self, rate: int, steps: int) -> "Stream":
+        """The first `steps` steps at another rate, each holding the value current at its time."""
+        index = torch.arange(steps, device=self.mask.device) * self.rate // rate
+        inside = index < self.mask.shape[1]
+        index = index * inside
+        return Stream(self.values.index_select(1, index), self.mask[:, index] & inside, rate)
+
+    def _broadcast(self, per_step: Tensor) -> Tensor:
+        return per_step.reshape(*per_step.shape, *[1] * (self.values.ndim - 2))
+
+
+def length_mask(lengths: Tensor, steps: int) -> Tensor:
+    return torch.arange(steps, device=lengths.device) < lengths[:, None]
