@@ -1,0 +1,74 @@
+"""Minimum-edit-distance alignments and the rates that follow from them (the paper's eq. 16-18)."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass
+
+import jiwer
+
+
+@dataclass(frozen=True)
+class Counts:
+    sentences: int = 0
+    hits: int = 0
+    substitutions: int = 0
+    deletions: int = 0
+    insertions: int = 0
+    wrong_sentences: int = 0
+
+    @classmethod
+    def total(cls, counts: Iterable["Counts"]) -> "Counts":
+        return cls(*map(sum, zip(*(vars(each).values() for each in counts), strict=True)))
+
+    @property
+    def reference(self) -> int:
+        return self.hits + self.substitutions + self.deletions
+
+    @property
+    def errors(self) -> int:
+        return self.substitutions + self.deletions + self.insertions
+
+    def columns(self) -> list[int]:
+        """sclite's: Snt, Wrd, Corr, Sub, Del, Ins, Err, S.Err."""
+        return [self.sentences, self.reference, *astuple(self)[1:5], self.errors, self.wrong_sentences]
+
+    def percentages(self) -> list[float]:
+        """The same columns, the last six in percent."""
+        sentences, reference, *by_token, wrong = self.columns()
+        return [sentences, reference, *(percent(n, reference) for n in by_token), percent(wrong, sentences)]
+
+
+@dataclass(frozen=True)
+class Alignment:
+    reference: Sequence[str]
+    hypothesis: Sequence[str]
+    chunks: Sequence[jiwer.AlignmentChunk]
+    counts: Counts
+
+
+def align(reference: Sequence[str], hypothesis: Sequence[str]) -> Alignment:
+    split = jiwer.ReduceToListOfListOfWords()
+    chunks = jiwer.process_words(" ".join(reference), " ".join(hypothesis), split, split).alignments[0]
+    sizes = Counter[str]()
+    for chunk in chunks:
+        sizes[chunk.type] += max(chunk.ref_end_idx - chunk.ref_start_idx, chunk.hyp_end_idx - chunk.hyp_start_idx)
+    wrong = sizes.total() > sizes["equal"]
+    counts = Counts(1, sizes["equal"], sizes["substitute"], sizes["delete"], sizes["insert"], int(wrong))
+    return Alignment(reference, hypothesis, chunks, counts)
+
+
+def rates(words: Counts, characters: Counts) -> dict[str, float]:
+    """WER, CER, MER, WIP and WIL in percent."""
+    recognised = words.hits + words.substitutions + words.insertions
+    preserved = percent(words.hits**2, words.reference * recognised)
+    return {
+        "wer": percent(words.errors, words.reference),
+        "cer": percent(characters.errors, characters.reference),
+        "mer": percent(words.errors, words.hits + words.errors),
+        "wip": preserved,
+        "wil": 100 - preserved,
+    }
+
+
+def percent(part: int, whole: int) -> float:
+    return 100 * part / whole if whole else 0.0
