@@ -1,0 +1,115 @@
+"""Finding a corpus's files. Listing opens none of them, so it is quick enough to tell whether a corpus has changed."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from espnet_avsr.io.errors import UserError
+from espnet_avsr.io.files import shown
+from espnet_avsr.media.source import SOUND_SUFFIXES, VIDEO_SUFFIXES
+
+_SET_FOLDERS = {"train": "train", "training": "train", "test": "test", "testing": "test", "eval": "test"}
+_SET_FOLDERS |= dict.fromkeys(["dev", "val", "valid", "validation"], "dev")
+_CLUTTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+_NOT_TRANSCRIPTS = {"readme", "license", "licence", "credits"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The files that share a name. `subset` is the set that the corpus's own folders put them in."""
+
+    speaker: str
+    name: str
+    subset: str | None
+    videos: tuple[str, ...]
+    sounds: tuple[str, ...]
+    transcripts: tuple[str, ...]
+
+    @property
+    def id(self) -> str:
+        return f"{self.speaker}-{self.name}"
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return self.videos + self.sounds + self.transcripts
+
+
+def speaker_folders(root: Path) -> list[Entry]:
+    """`[<set>/]<speaker>/…/<name>.{mp4,wav,txt}`. Files in no speaker's folder count as one speaker."""
+    groups = defaultdict(list)
+    for folders, stem, suffix, path in _files(root):
+        if suffix in (*VIDEO_SUFFIXES, *SOUND_SUFFIXES, ".txt"):
+            groups[folders, stem].append(path)
+    presplit = any(folders and _SET_FOLDERS.get(folders[0].lower()) == "train" for folders, _ in groups)
+    entries = []
+    for (folders, stem), paths in groups.items():
+        if all(path.lower().endswith(".txt") for path in paths) and stem.lower() in _NOT_TRANSCRIPTS:
+            continue
+        subset = _SET_FOLDERS.get(folders[0].lower()) if presplit and folders else None
+        speaker, *inner = folders[bool(subset) :] or [subset or "speaker"]
+        entries.append(_entry(speaker, "-".join([*inner, stem]), subset, paths, ".txt"))
+    return _with_distinct_ids(entries)
+
+
+def grid(root: Path) -> list[Entry]:
+    """`…/s<n>/…/<name>.mpg`, with `<name>.align` anywhere under a folder of the same speaker.
+
+    The sound is the video's own: GRID's separate WAV files are trimmed, and so out of step with the picture.
+    """
+    groups = defaultdict(list)
+    for folders, stem, suffix, path in _files(root):
+        if suffix in (*VIDEO_SUFFIXES, ".align"):
+            speakers = [found[0] for name in (root.name, *folders) if (found := re.match(r"s\d+", name.lower()))]
+            groups[speakers[-1] if speakers else "speaker", stem].append(path)
+    return [_entry(speaker, name, None, paths, ".align") for (speaker, name), paths in groups.items()]
+
+
+LAYOUTS: dict[str, Callable[[Path], list[Entry]]] = {"speakers": speaker_folders, "grid": grid}
+
+
+def _entry(speaker: str, name: str, subset: str | None, paths: list[str], transcript: str) -> Entry:
+    videos, sounds, transcripts = (
+        tuple(path for path in sorted(paths) if path.lower().endswith(suffixes))
+        for suffixes in (VIDEO_SUFFIXES, SOUND_SUFFIXES, transcript)
+    )
+    return Entry(_as_id(speaker), _as_id(name), subset, videos, sounds, transcripts)
+
+
+def _with_distinct_ids(entries: list[Entry]) -> list[Entry]:
+    """A corpus split by utterance may number each set's files from 1: such names get their set's name."""
+    sets = defaultdict(set)
+    for entry in entries:
+        sets[entry.id].add(entry.subset)
+    return [
+        Entry(**{**vars(entry), "name": f"{entry.subset}-{entry.name}"}) if len(sets[entry.id]) > 1 else entry
+        for entry in entries
+    ]
+
+
+def _as_id(name: str) -> str:
+    return re.sub(r"[^\w.+-]", "_", name)
+
+
+def _files(root: Path) -> Iterator[tuple[tuple[str, ...], str, str, str]]:
+    """(folders under `root`, stem, lower-case suffix, path). Links are followed, but not round in circles."""
+
+    def unreadable(error: OSError) -> None:
+        raise UserError(f"cannot read the folder {shown(Path(error.filename))}: {error.strerror}")
+
+    for folder, children, names in os.walk(root, onerror=unreadable, followlinks=True):
+        here = Path(folder)
+        children[:] = sorted(
+            child
+            for child in children
+            if child[0] != "." and child not in _CLUTTER and not here.resolve().is_relative_to((here / child).resolve())
+        )
+        # macOS stores й as two characters, so one name can be spelled in two ways.
+        folders = tuple(unicodedata.normalize("NFC", part) for part in here.relative_to(root).parts)
+        for name in sorted(names):
+            stem, _, suffix = name.rpartition(".")
+            if name[0] != ".":
+                yield folders, unicodedata.normalize("NFC", stem), f".{suffix.lower()}", f"{folder}/{name}"

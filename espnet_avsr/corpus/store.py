@@ -1,0 +1,70 @@
+"""Storing utterances' sound and lip crops: a file for each, named after the content and settings it comes from."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+from functools import lru_cache, partial
+from pathlib import Path
+
+from espnet_avsr.corpus.utterance import LeftOut, Utterance
+from espnet_avsr.io.digest import content_digest, digest, file_state
+from espnet_avsr.io.errors import UserError
+from espnet_avsr.io.files import shown
+from espnet_avsr.io.parallel import parallel_map
+from espnet_avsr.media.clip import Extracted, extract
+from espnet_avsr.media.landmarks import model_path
+from espnet_avsr.media.source import Source, file_behind, is_kaldi_specifier
+from espnet_avsr.text.normalize import normalize
+
+# Raise it when the same file would give other samples or crops.
+_VERSION = 1
+
+
+def store_clips(
+    utterances: Sequence[Utterance], folder: Path, size: int, lang: str, jobs: int
+) -> tuple[list[Utterance], LeftOut, dict[str, str]]:
+    """The utterances as stored, those left out, and a note on each that lacks part of its sound or picture."""
+    if filmed := any(utterance.source.picture for utterance in utterances):
+        model_path()  # without it every clip would fail, each for itself
+    stored, left_out, notes = [], {}, {}
+    sources = [utterance.source for utterance in utterances]
+    results = parallel_map(partial(_store, folder=folder, size=size), sources, jobs, "sound and lip crops", chunk=4)
+    for utterance, result in zip(utterances, results, strict=True):
+        if isinstance(result, UserError):
+            left_out[utterance.id] = str(result)
+            continue
+        text = normalize(utterance.text, lang)
+        stored.append(replace(utterance, text=text, source=result.source, seconds=result.seconds))
+        if not result.source.sound:
+            notes[utterance.id] = "no sound"
+        elif filmed and not result.source.picture:
+            notes[utterance.id] = "no face" if utterance.source.picture else "no video"
+        elif result.frames_without_face:
+            notes[utterance.id] = f"no face in {result.frames_without_face} frames"
+    return stored, left_out, notes
+
+
+def _store(source: Source, folder: Path, size: int) -> Extracted:
+    sound = digest(_VERSION, _content(source.sound), astuple(source.span))
+    lips = digest(_VERSION, _content(source.picture), astuple(source.span), size)
+    result = extract(source, folder / sound[:2] / f"{sound}.flac", folder / lips[:2] / f"{lips}.mp4", size)
+    if not (result.source.sound or result.source.picture):
+        where = f" after {source.span.start:g} s" if source.span.start else ""
+        raise UserError(f"{shown(Path(source.picture or source.sound or ''))} has no sound and no face{where}")
+    return result
+
+
+def _content(value: str | None) -> object:
+    """What a value of wav.scp or video.scp stands for. A command is known by its words and the files it names."""
+    if value is None:
+        return None
+    if is_kaldi_specifier(value):
+        return value, [file_state(file_behind(word.strip("'\""))) for word in value.split()]
+    return _file_digest(value, file_state(value))
+
+
+@lru_cache(64)  # a video gives both streams, and a long recording many segments
+def _file_digest(path: str, _state: object) -> str:
+    try:
+        return content_digest(Path(path))
+    except OSError as error:
+        raise UserError(f"cannot read {shown(Path(path))}: {error.strerror}") from None
