@@ -1,0 +1,78 @@
+"""The ESPnet task: our model and clips under ESPnet's options, batching and trainer."""
+
+import argparse
+import logging
+from pathlib import Path
+from typing import Any
+
+import humanfriendly
+from espnet2.tasks.abs_task import AbsTask, IteratorOptions
+
+from espnet_avsr.media.crop_file import Pixels
+from espnet_avsr.model.avsr import AvsrModel
+from espnet_avsr.model.build import PARTS, build_model
+from espnet_avsr.train.augment import Augmentation
+from espnet_avsr.train.dataset import ClipDataset, collate
+from espnet_avsr.train.trainer import AvsrTrainer
+
+
+class AvsrTask(AbsTask):
+    """Built on AbsTask, not ASRTask, so that an option that would have no effect here is an unknown key."""
+
+    trainer = AvsrTrainer
+
+    @classmethod
+    def add_task_arguments(cls, parser: argparse.ArgumentParser) -> None:
+        for key in PARTS:
+            parser.add_argument(f"--{key}")
+        for key in [*PARTS, "model", "ctc", "augment"]:
+            parser.add_argument(f"--{key}_conf", default={})
+        parser.add_argument("--feature_cache", default=True)
+        parser.set_defaults(use_tensorboard=False, num_att_plot=0, batch_type="sorted", unused_parameters=True)
+
+    @classmethod
+    def main_worker(cls, args: argparse.Namespace) -> None:
+        log = logging.FileHandler(Path(args.output_dir, "train.log"), encoding="utf-8")
+        log.setFormatter(logging.Formatter("%(asctime)s (%(module)s:%(lineno)d) %(levelname)s: %(message)s"))
+        root = logging.getLogger()
+        handlers, level = root.handlers, root.level
+        root.handlers = [log]
+        root.setLevel(logging.ERROR if args.dist_rank else args.log_level)
+        logging.captureWarnings(True)
+        try:
+            super().main_worker(args)
+        finally:
+            logging.captureWarnings(False)
+            root.handlers = handlers
+            root.setLevel(level)
+            log.close()
+
+    @classmethod
+    def build_model(cls, args: argparse.Namespace) -> AvsrModel:
+        return build_model(vars(args))
+
+    @classmethod
+    def build_dataset(cls, args: argparse.Namespace, iter_options: IteratorOptions, keys_to_load: Any = None) -> Any:
+        return ClipDataset(
+            Path(iter_options.shape_files[0]).parent,
+            args.pixels and Pixels(**args.pixels),
+            args.feature_dir and Path(args.feature_dir),
+            Augmentation(**args.augment_conf or {}) if iter_options.train else None,
+            humanfriendly.parse_size(f"{args.max_cache_size}"),
+        )
+
+    @classmethod
+    def build_collate_fn(cls, args: argparse.Namespace, train: bool) -> Any:
+        return collate
+
+    @classmethod
+    def build_preprocess_fn(cls, args: argparse.Namespace, train: bool) -> None:
+        """The dataset hands out clips that are ready."""
+
+    @classmethod
+    def required_data_names(cls, train: bool = True, inference: bool = False) -> tuple[str, ...]:
+        return ("text",)
+
+    @classmethod
+    def optional_data_names(cls, train: bool = True, inference: bool = False) -> tuple[str, ...]:
+        return "speech", "video"
