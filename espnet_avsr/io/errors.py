@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+USER_ERROR_STATUS = 2
+
 
 class UserError(Exception):
     """A mistake in a file or an option. The message is one line: what, why, and the fix."""

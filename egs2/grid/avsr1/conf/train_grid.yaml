@@ -1,0 +1,4 @@
+# The small model, trained for longer.
+base: ../../../../conf/tuning/train_small.yaml
+max_epoch: 50
+keep_nbest_models: 10

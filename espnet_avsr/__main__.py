@@ -1,0 +1,5 @@
+import sys
+
+from espnet_avsr.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,85 @@
+"""Options in either spelling, and mistakes in one line."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from espnet_avsr.io.errors import UserError, suggestion
+from espnet_avsr.io.files import shown
+from espnet_avsr.io.parallel import cores
+from espnet_avsr.media.source import ROI_SIZE
+
+_ROI_SIZES = range(32, 513, 2)
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, program: str, summary: str) -> None:
+        super().__init__(program, description=f"{summary[0].upper()}{summary[1:]}.", allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}; see {self.prog} --help")
+
+    def parse(self, words: list[str]) -> argparse.Namespace:
+        known = {option.replace("_", "-"): option for option in self._option_string_actions}
+        spelled, rest = list[str](), iter(words)
+        for word in rest:
+            name, equals, value = word.partition("=")
+            if word == "--":
+                spelled += [word, *rest]
+            elif not name.startswith("--"):
+                spelled.append(word)
+            elif (option := known.get(name.replace("_", "-"))) is None:
+                raise UserError(
+                    f"unknown option {name}{suggestion(name, known.values()) or f'; see {self.prog} --help'}"
+                )
+            elif option.endswith("_args") and not equals:  # its value starts with dashes, like an option
+                spelled.append(f"{option}={next(rest, '')}")
+            else:
+                spelled.append(option + equals + value)
+        return self.parse_args(spelled)
+
+    def add_jobs(self) -> None:
+        self.add_argument("--nj", type=at_least(1), default=cores(), help="processes (default: one for each core)")
+
+    def add_roi_size(self, default: object = ROI_SIZE) -> None:
+        self.add_argument("--roi_size", type=_roi_size, default=default, help=f"a crop's side (default: {ROI_SIZE})")
+
+
+def report(error: UserError) -> None:
+    print(f"error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+
+
+def absolute(text: str) -> Path:
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(text).expanduser().resolve()
+
+
+def at_least(lowest: int) -> Callable[[str], int]:
+    def convert(text: str) -> int:
+        if not text.isdecimal() or int(text) < lowest:
+            raise argparse.ArgumentTypeError(f"expected a whole number of at least {lowest}, not '{text}'")
+        return int(text)
+
+    return convert
+
+
+def outputs_for(inputs: list[Path], folder: Path, suffix: str) -> dict[Path, Path]:
+    """`folder/<stem><suffix>` for each input, unless one would overwrite an input or another output."""
+    sources: dict[Path, Path] = {}
+    resolved = {path.resolve() for path in inputs}
+    for path in inputs:
+        output = folder / f"{path.stem}{suffix}"
+        if output.resolve() in resolved:
+            raise UserError(f"{shown(output)} is an input and would be overwritten: give another --out")
+        if (other := sources.setdefault(output, path)).resolve() != path.resolve():
+            raise UserError(f"{other} and {path} would both become {shown(output)}: give each its own --out")
+    return {path: output for output, path in sources.items()}
+
+
+def _roi_size(text: str) -> int:
+    if not text.isdecimal() or int(text) not in _ROI_SIZES:
+        raise argparse.ArgumentTypeError(f"expected an even number from {_ROI_SIZES[0]} to {_ROI_SIZES[-1]}")
+    return int(text)

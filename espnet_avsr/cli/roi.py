@@ -1,0 +1,42 @@
+"""`espnet-avsr roi`"""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+from espnet_avsr.cli.parser import Parser, outputs_for, report
+from espnet_avsr.io.errors import USER_ERROR_STATUS, UserError
+from espnet_avsr.io.parallel import parallel_map
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("videos", metavar="VIDEO", type=Path, nargs="+")
+    parser.add_argument(
+        "--out", type=Path, required=True, help="gets <stem>.mp4 for each video, black where no face is"
+    )
+    parser.add_roi_size()
+    parser.add_jobs()
+
+
+def main(args: argparse.Namespace) -> int:
+    from espnet_avsr.media.landmarks import model_path
+
+    tasks, status = list(outputs_for(args.videos, args.out, ".mp4").items()), 0
+    model_path()  # without it every video would fail, each for itself
+    for result in parallel_map(partial(_crop, size=args.roi_size), tasks, args.nj, "lip crops"):
+        if isinstance(result, UserError):
+            report(result)
+            status = USER_ERROR_STATUS
+        else:
+            print(result)
+    return status
+
+
+def _crop(task: tuple[Path, Path], size: int) -> str:
+    from espnet_avsr.media.clip import extract_lips
+
+    video, out = task
+    face = extract_lips(video, out, size)
+    if not face.any():
+        raise UserError(f"{video} has no {'face in it' if len(face) else 'picture'}, so there are no lips to crop")
+    return f"{out}: {len(face)} frames" + ("" if face.all() else f", {(~face).sum()} of them with no face")

@@ -1,0 +1,111 @@
+"""Stage 1: from a corpus to data/{train,dev,test}."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import count
+from pathlib import Path
+
+from espnet_avsr.corpus.data_dir import data_dir_digest, write_data_dir
+from espnet_avsr.corpus.layouts import LAYOUTS, Entry
+from espnet_avsr.corpus.split import SET_ASIDE, SETS, extend_split, read_split
+from espnet_avsr.corpus.utterance import Utterance
+from espnet_avsr.io.digest import digest, file_state
+from espnet_avsr.io.errors import UserError
+from espnet_avsr.io.files import atomic_folder, shown, write_lines
+from espnet_avsr.io.progress import counted, duration
+from espnet_avsr.io.tables import write_table
+from espnet_avsr.recipe.options import CorpusOptions
+from espnet_avsr.recipe.step import STAMP, Step, report_left_out, say, stamp_of
+from espnet_avsr.recipe.workdir import Workdir
+
+
+def has_own_data(work: Workdir) -> bool:
+    """Whether data/ holds data dirs that the user made, and none that stage 1 made."""
+    texts = list(work.data.glob("*/text"))
+    return bool(texts) and not any(stamp_of(work.data / name) for name in SETS)
+
+
+def is_demo(work: Workdir, options: CorpusOptions) -> bool:
+    return options.corpus is None and not has_own_data(work)
+
+
+def prepare_data(work: Workdir, options: CorpusOptions, jobs: int) -> None:
+    if options.corpus is None and has_own_data(work):
+        say(f"using your own data dirs in {shown(work.data)}")
+        return
+    root = Path(options.corpus) if options.corpus else _demo(work, options, jobs)
+    if not root.is_dir():
+        raise UserError(f"the corpus {shown(root)} is not there any more: give --corpus DIR")
+    entries = LAYOUTS[options.corpus_layout or "speakers"](root)
+    if not any(entry.videos or entry.sounds for entry in entries):
+        raise UserError(f"--corpus {shown(root)} holds no video or sound: expected <speaker>/<name>.mp4 and <name>.txt")
+    split_file = work.data / "splits" / f"{root.name}_{digest(options.corpus)[:6]}_by_{options.split}.txt"
+    files = digest(asdict(options), [(path, file_state(path)) for entry in entries for path in entry.files])
+
+    def make(_: Path) -> None:
+        _write_sets(work, options, entries, split_file, jobs)
+        work.remember_corpus(options)
+
+    def is_whole() -> bool:
+        split = digest(read_split(split_file))
+        return stamp_of(split_file.parent) == split and all((work.data / name / "text").exists() for name in SETS)
+
+    Step(work.data, files, make, in_place=True, is_whole=is_whole).run()
+
+
+def _demo(work: Workdir, options: CorpusOptions, jobs: int) -> Path:
+    if options.corpus_layout:
+        raise UserError(f"--corpus_layout {options.corpus_layout} needs a corpus: give --corpus DIR")
+    say("No --corpus, so this is the demo: synthetic Kazakh speech (espeak-ng) and drawn faces.")
+    say("For real data, give --corpus DIR with <speaker>/<name>.mp4 and <name>.txt.")
+    if not work.demo.exists():
+        from espnet_avsr.corpus.demo.generate import generate
+
+        generate(work.demo, jobs)
+    return work.demo
+
+
+def _write_sets(work: Workdir, options: CorpusOptions, entries: list[Entry], split_file: Path, jobs: int) -> None:
+    from espnet_avsr.corpus.reader import read_corpus
+
+    utterances, left_out = read_corpus(entries, options.lang, options.corpus_layout or "speakers", jobs)
+    if not utterances:
+        raise UserError(f"no utterance of the corpus can be used; the first: {left_out[min(left_out)]}")
+    earlier = read_split(split_file)
+    in_folders = {entry.id: entry.subset for entry in entries if entry.subset}
+    try:
+        split = extend_split(utterances, in_folders | earlier, options.split)
+        aside = f"its speaker is held out, or it is marked {SET_ASIDE}, in {shown(split_file)}"
+        left_out |= {key: aside for key, subset in split.items() if subset == SET_ASIDE}
+    finally:
+        report_left_out(work.data, left_out)
+    sets = {name: [u for u in utterances if split[u.id] == name] for name in SETS}
+    if not sets["train"]:
+        raise UserError(f"no utterance is left for training: put some in train in {shown(split_file)}")
+    # What the corpus's own folders decide is not recorded, so that moving a file moves it.
+    split = {key: subset for key, subset in split.items() if in_folders.get(key) != subset} | earlier
+    write_table(split_file, split)
+    for name, members in sets.items():
+        _replace(work.data / name, members)
+        speakers = counted(len({u.speaker for u in members}), "speaker")
+        say(
+            f"{name}: {counted(len(members), 'utterance')}, {speakers}, {duration(sum(u.seconds or 0 for u in members))}"
+        )
+    write_lines(split_file.parent / STAMP, [digest(split)])
+    say(f"the split is in {shown(split_file)}")
+
+
+def _replace(folder: Path, utterances: Sequence[Utterance]) -> None:
+    """A data dir that the user made or edited is kept in data/.backup."""
+    if folder.exists() and stamp_of(folder) != _contents(folder):
+        backup = next(path for n in count(1) if not (path := folder.parent / ".backup" / f"{folder.name}.{n}").exists())
+        backup.parent.mkdir(exist_ok=True)
+        folder.rename(backup)
+        say(f"{shown(folder)} was made or edited by hand, and is now {shown(backup)}")
+    with atomic_folder(folder) as partial:
+        write_data_dir(partial, utterances)
+        write_lines(partial / STAMP, [_contents(partial)])
+
+
+def _contents(folder: Path) -> str:
+    return digest(data_dir_digest(folder), sorted(file.name for file in folder.iterdir() if file.name != STAMP))

@@ -1,0 +1,140 @@
+"""Stages 2 to 5: from data dirs to stored clips and a token list."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from espnet_avsr.corpus.data_dir import data_dir_digest, read_data_dir, write_data_dir
+from espnet_avsr.corpus.select import unfit_for_training
+from espnet_avsr.corpus.utterance import Utterance
+from espnet_avsr.io.digest import content_digest, digest, file_state
+from espnet_avsr.io.errors import UserError
+from espnet_avsr.io.files import shown, write_lines
+from espnet_avsr.io.progress import counted, duration
+from espnet_avsr.io.tables import read_table, write_table
+from espnet_avsr.media.source import file_behind
+from espnet_avsr.recipe.plan import DATA_DIGEST, Plan
+from espnet_avsr.recipe.step import Step, report_left_out, say, stamp_of
+from espnet_avsr.text.tokens import write_bpe_tokens, write_char_tokens
+
+
+def perturb_speed(plan: Plan) -> Iterator[Step]:
+    if not (factors := plan.dump.speed_perturb_factors):
+        return
+    source, target = _data_dir(plan, plan.run.train_set), plan.work.data / plan.train_set
+    if target.exists() and not stamp_of(target):
+        raise UserError(f"{shown(target)} was made by hand: move it away, or pass it as --train_set with no factors")
+
+    def make(folder: Path) -> None:
+        utterances = [_at_speed(u, factor) for u in read_data_dir(source, plan.work.root) for factor in set(factors)]
+        write_data_dir(folder, utterances)
+        say(f"{plan.train_set}: {counted(len(utterances), 'utterance')}")
+
+    yield Step(target, (data_dir_digest(source), sorted(factors), plan.work.root), make)
+
+
+def extract_clips(plan: Plan) -> Iterator[Step]:
+    for name in plan.sets:
+        source, target = _data_dir(plan, name), plan.work.org(name)
+        states = [file_state(plan.work.root / file_behind(value)) for value in _media(source)]
+        inputs = (data_dir_digest(source), states, plan.dump.roi_size, plan.corpus.lang, plan.work.root)
+        yield Step(target, inputs, partial(_extract, plan, name), is_whole=partial(_files_exist, target))
+
+
+def select_utterances(plan: Plan) -> Iterator[Step]:
+    limits = (plan.dump.min_wav_duration, plan.dump.max_wav_duration)
+
+    def make(name: str, folder: Path) -> None:
+        utterances = read_data_dir(plan.work.org(name), plan.work.root)
+        left_out = unfit_for_training(utterances, *limits) if name == plan.train_set else {}
+        kept = [u for u in utterances if u.id not in left_out]
+        if not kept:
+            raise UserError(f"no utterance is left in {name}; the first, {min(left_out)}: {left_out[min(left_out)]}")
+        report_left_out(folder, left_out)
+        write_data_dir(folder, kept)
+        clips = [(u.id, u.speaker, u.text, _name(u.source.sound), _name(u.source.picture)) for u in kept]
+        write_lines(folder / DATA_DIGEST, [digest(clips)])  # free of paths, so that a work folder can move
+        lost = f", leaving out {_length([u for u in utterances if u.id in left_out])}" if left_out else ""
+        say(f"{name}: {counted(len(kept), 'utterance')}, {_length(kept)}{lost}")
+
+    for name in plan.sets:
+        inputs = (data_dir_digest(plan.work.org(name)), name == plan.train_set and limits)
+        yield Step(plan.work.raw / name, inputs, partial(make, name))
+
+
+def list_tokens(plan: Plan) -> Iterator[Step]:
+    text = plan.work.raw / plan.train_set / "text"
+
+    def make(folder: Path) -> None:
+        texts = list(read_table(text).values())
+        if plan.run.token_type == "char":
+            write_char_tokens(folder, texts)
+        else:
+            write_bpe_tokens(folder, texts, plan.run.nbpe, plan.run.bpemode)
+        say(f"{len(read_table(folder / 'tokens.txt'))} tokens in {shown(plan.token_dir / 'tokens.txt')}")
+
+    yield Step(plan.token_dir, content_digest(text), make)
+
+
+def _data_dir(plan: Plan, name: str) -> Path:
+    if not (plan.work.data / name / "text").is_file():
+        raise UserError(
+            f"{shown(plan.work.data / name / 'text')} does not exist: run from --stage 1, or make it yourself"
+        )
+    return plan.work.data / name
+
+
+def _at_speed(utterance: Utterance, factor: float) -> Utterance:
+    if factor == 1:
+        return utterance
+    span = replace(utterance.source.span, speed=utterance.source.span.speed * factor)
+    return Utterance(
+        f"sp{factor}-{utterance.id}",
+        f"sp{factor}-{utterance.speaker}",
+        utterance.text,
+        replace(utterance.source, span=span),
+        utterance.seconds and utterance.seconds / factor,
+    )
+
+
+def _extract(plan: Plan, name: str, folder: Path) -> None:
+    from espnet_avsr.corpus.store import store_clips
+    from espnet_avsr.media.sheet import write_contact_sheet
+
+    utterances = read_data_dir(plan.work.data / name, plan.work.root)
+    stored, left_out, notes = store_clips(
+        utterances, plan.work.clips, plan.dump.roi_size, plan.corpus.lang, plan.run.nj
+    )
+    if not stored:
+        first = f"; the first: {left_out[min(left_out)]}" if left_out else ""
+        raise UserError(f"no utterance of {shown(plan.work.data / name)} can be used{first}")
+    report_left_out(folder, left_out)
+    write_data_dir(folder, stored)
+    sheet = ""
+    if crop_files := {u.id: u.source.picture for u in stored if u.source.picture}:
+        write_contact_sheet(folder / "contact_sheet.jpg", crop_files)
+        sheet = f"; look at {shown(plan.work.org(name) / 'contact_sheet.jpg')}"
+    say(f"{name}: {counted(len(stored), 'utterance')}{sheet}")
+    if notes:
+        write_table(folder / "masked.txt", notes)
+        say(
+            f"{len(notes)} kept with sound or picture partly or wholly missing: {shown(plan.work.org(name) / 'masked.txt')}"
+        )
+
+
+def _media(folder: Path) -> list[str]:
+    tables = [read_table(folder / name) for name in ("wav.scp", "video.scp") if (folder / name).exists()]
+    return list(dict.fromkeys(value for table in tables for value in table.values()))
+
+
+def _files_exist(folder: Path) -> bool:
+    return all(map(file_state, _media(folder)))
+
+
+def _name(path: str | None) -> str | None:
+    return path and path.rpartition("/")[2]
+
+
+def _length(utterances: Sequence[Utterance]) -> str:
+    return duration(sum(u.seconds or 0 for u in utterances))

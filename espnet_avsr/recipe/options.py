@@ -1,0 +1,50 @@
+"""The recipe's options."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from espnet_avsr.io.parallel import cores
+from espnet_avsr.media.source import ROI_SIZE
+
+LAST_STAGE = 13
+
+
+@dataclass(frozen=True)
+class CorpusOptions:
+    """What stage 1 reads. No `corpus` means the user's own data dirs if there are any, and else the demo."""
+
+    corpus: str | None = None
+    corpus_layout: str | None = None
+    lang: str = "kk"
+    split: str = "speaker"
+
+
+@dataclass(frozen=True)
+class DumpOptions:
+    """What stages 2 to 4 make of the data."""
+
+    speed_perturb_factors: list[float] = field(default_factory=list)
+    roi_size: int = ROI_SIZE
+    min_wav_duration: float = 0.3
+    max_wav_duration: float = 20.0
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    stage: int = 1
+    stop_stage: int = LAST_STAGE
+    data_script: Path | None = None
+    train_set: str = "train"
+    valid_set: str = "dev"
+    test_sets: list[str] = field(default_factory=lambda: ["dev", "test"])
+    token_type: str = "char"
+    nbpe: int = 200
+    bpemode: str = "bpe"
+    asr_config: Path | None = None
+    asr_args: str = ""
+    asr_tag: str | None = None
+    inference_config: Path = Path("conf/decode_avsr.yaml")
+    inference_args: str = ""
+    inference_asr_model: str | None = None
+    nj: int = field(default_factory=cores)
+    ngpu: int | None = None

@@ -1,0 +1,88 @@
+"""The work folder: its paths, its lock, and what it remembers."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from espnet_avsr.io.errors import UserError
+from espnet_avsr.io.files import read_text, shown, write_lines
+from espnet_avsr.recipe.options import CorpusOptions, DumpOptions
+
+_DUMP_STAGES = {"speed_perturb_factors": 2, "roi_size": 3, "min_wav_duration": 4, "max_wav_duration": 4}
+
+
+@dataclass(frozen=True)
+class Workdir:
+    root: Path
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def demo(self) -> Path:
+        return self.data / "local" / "demo"
+
+    @property
+    def raw(self) -> Path:
+        return self.root / "dump" / "raw"
+
+    @property
+    def clips(self) -> Path:
+        return self.root / "dump" / "clips"
+
+    @property
+    def features(self) -> Path:
+        return self.root / "dump" / "features"
+
+    @property
+    def exp(self) -> Path:
+        return self.root / "exp"
+
+    def org(self, subset: str) -> Path:
+        return self.raw / "org" / subset
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.data.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(self.data / ".lock", blocking=False):
+                yield
+        except Timeout:
+            raise UserError(f"another run is using {self.root}: wait for it, or give another --workdir") from None
+
+    def corpus_options(self, given: dict[str, Any], stage: int) -> CorpusOptions:
+        """The options `given`, over those of the last stage 1. Another corpus starts from the defaults."""
+        remembered = self._recall("corpus")
+        if given.get("corpus", remembered.get("corpus")) != remembered.get("corpus"):
+            if not Path(given["corpus"]).is_dir():
+                raise UserError(f"--corpus {shown(Path(given['corpus']))} is not a folder")
+            if stage > 1:
+                raise UserError(f"--corpus {shown(Path(given['corpus']))} has not been read yet: run from --stage 1")
+            remembered = {}
+        return CorpusOptions(**remembered | given)
+
+    def dump_options(self, given: dict[str, Any], stage: int) -> DumpOptions:
+        """The options `given`; for the stages that this run skips, over those that they last ran with."""
+        return DumpOptions(**{k: v for k, v in self._recall("dump").items() if _DUMP_STAGES[k] < stage} | given)
+
+    def remember_corpus(self, options: CorpusOptions) -> None:
+        self._remember("corpus", asdict(options))
+
+    def remember_dump(self, options: DumpOptions, stage: int) -> None:
+        self._remember(
+            "dump", self._recall("dump") | {k: v for k, v in asdict(options).items() if _DUMP_STAGES[k] == stage}
+        )
+
+    def _recall(self, topic: str) -> dict[str, Any]:
+        file = self.data / f".{topic}.json"
+        return json.loads(read_text(file)) if file.exists() else {}
+
+    def _remember(self, topic: str, options: dict[str, Any]) -> None:
+        if options != self._recall(topic):
+            write_lines(self.data / f".{topic}.json", [json.dumps(options)])

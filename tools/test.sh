@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Sets up, then runs lint, types and tests. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+tools/install.sh --test
+. ./path.sh
+ruff check .
+ruff format --check .
+shellcheck -x run.sh path.sh local/*.sh tools/*.sh egs2/*/*/run.sh .ci/run
+lint-imports
+mypy
+pytest "$@"
