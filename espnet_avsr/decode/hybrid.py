@@ -7,9 +7,10 @@ from typing import Any, Literal
 
 import torch
 from espnet2.legacy.nets.batch_beam_search import BatchBeamSearch
-from espnet2.legacy.nets.scorers.ctc import CTCPrefixScorer
 from espnet2.legacy.nets.scorers.length_bonus import LengthBonus
 
+from espnet_avsr.decode.ctc_scorer import CtcPrefixScorer
+from espnet_avsr.decode.decoder_scorer import CachedDecoder
 from espnet_avsr.decode.recogniser import Hypothesis, Posteriors
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.media.clip import Clip
@@ -83,9 +84,10 @@ class HybridRecogniser:
 def beam_search(model: AvsrModel, options: SearchOptions) -> BatchBeamSearch:
     """A model that was trained with one of its two heads is searched with that one."""
     ctc_weight = 0.0 if model.ctc is None else 1.0 if model.decoder is None else options.ctc_weight
+    decoder = model.decoder
     scorers = {
-        "decoder": model.decoder,
-        "ctc": model.ctc and CTCPrefixScorer(model.ctc, model.eos),
+        "decoder": CachedDecoder(decoder) if decoder and CachedDecoder.supports(decoder) else decoder,
+        "ctc": model.ctc and CtcPrefixScorer(model.ctc, model.blank_id, model.eos),
         "length_bonus": LengthBonus(model.vocab_size),
     }
     return BatchBeamSearch(
