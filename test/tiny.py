@@ -10,7 +10,7 @@ from espnet_avsr.media.clip import Clip
 from espnet_avsr.model.config import SHIPPED, find_config, load_config, merged
 
 ROOT = Path(__file__).resolve().parents[1]
-SMALL = ["--asr_config", "conf/tuning/train_small.yaml", "--inference_args", "--beam_size 2", "--nj", "1"]
+SMALL = ["--asr_config", "conf/tuning/train_small.yaml", "--nj", "1"]
 QUICK = "--use_matplotlib false --max_epoch"
 TINY = [*SMALL, "--asr_args", f"{QUICK} 2"]
 TRAIN_CONFIGS = sorted(SHIPPED.rglob("train_*.yaml"))

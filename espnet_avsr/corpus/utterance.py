@@ -1,7 +1,9 @@
 """The record that every corpus reader produces."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from espnet_avsr.io.progress import counted, duration
 from espnet_avsr.media.source import Source
 
 type LeftOut = dict[str, str]  # an utterance's id, and the reason
@@ -14,3 +16,7 @@ class Utterance:
     text: str
     source: Source
     seconds: float | None = None
+
+
+def summary(utterances: Sequence[Utterance]) -> str:
+    return f"{counted(len(utterances), 'utterance')}, {duration(sum(u.seconds or 0 for u in utterances))}"

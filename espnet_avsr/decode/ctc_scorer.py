@@ -20,6 +20,10 @@ class CtcPrefixScorer(BatchPartialScorerInterface):
     Both need float64: the sums run to tens of thousands, and the products down to 1e-300.
     """
 
+    _after_blank: Tensor
+    _after_any: Tensor
+    _scores: Tensor
+
     def __init__(self, ctc: Any, blank: int, eos: int) -> None:
         self._ctc, self._blank, self._eos = ctc, blank, eos
 

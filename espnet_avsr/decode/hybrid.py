@@ -52,6 +52,7 @@ class HybridRecogniser:
         if not (self.hears or self.pixels):
             raise UserError(f"without: {options.without} leaves this model no stream to recognise")
         self.roi_size, self._model, self._options = roi_size, model, options
+        self.batch_size = options.batch_size
         self._search = beam_search(model, options)
 
     @classmethod

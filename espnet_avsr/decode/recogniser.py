@@ -33,5 +33,6 @@ class Recogniser(Protocol):
     hears: bool
     pixels: Pixels | None  # None if it reads no lips
     roi_size: int  # the size at which its training crops were stored
+    batch_size: int  # how many clips to give it at a time
 
     def recognise(self, clips: Sequence[Clip]) -> list[Hypothesis]: ...

@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 
 from espnet_avsr.io.errors import UserError
@@ -33,6 +33,8 @@ def parallel_map[T, R](
     executor = local_executor(min(jobs, len(items) // chunk))
     try:
         yield from progress(executor.map(partial(_attempt, function), items, chunksize=chunk), len(items), label)
+    except BrokenExecutor:
+        raise UserError(f"{label}: a worker process died, perhaps for lack of memory: lower --nj") from None
     finally:
         executor.shutdown(cancel_futures=True)
 

@@ -1,15 +1,15 @@
 """Lip crops of the face that is speaking."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import batched, chain
+from itertools import batched
 
 import av
 import numpy as np
 
 from espnet_avsr.media.picture import Picture
 from espnet_avsr.media.source import FRAME_RATE
-from espnet_avsr.media.tracking import LOOK_AHEAD, Face, Tracker
+from espnet_avsr.media.tracking import Face, track_faces
 
 CROP_SIDE = 1.4  # in distances between the eyes
 _PASSAGE = 20 * FRAME_RATE  # crops wait this long at most for the choice of speaker
@@ -27,18 +27,12 @@ def crop_lips(pictures: Iterable[Picture | None], size: int) -> Iterator[av.Vide
 
 def _mouths(pictures: Iterable[Picture | None], size: int) -> Iterator[Mouths]:
     """For each picture, every face's crop and how far its lips are apart."""
-    tracker, waiting = Tracker(), deque[Picture | None]()
-    for index, picture in enumerate(chain(pictures, [None] * LOOK_AHEAD)):
-        if picture is not None:
-            tracker.add(picture, index)
-        waiting.append(picture)
-        if index >= LOOK_AHEAD:
-            mouths: Mouths = {}
-            if settled := waiting.popleft():
-                for face in tracker.faces_at(index - LOOK_AHEAD):
-                    pose = face.smoothed(index - LOOK_AHEAD)
-                    mouths[face] = settled.colour(pose.mouth, pose.axis * CROP_SIDE, size), pose.opening
-            yield mouths
+    for picture, poses in track_faces(pictures):
+        yield {
+            face: (picture.colour(pose.mouth, pose.axis * CROP_SIDE, size), pose.opening)
+            for face, pose in poses.items()
+            if picture
+        }
 
 
 def _speakers(passage: Iterable[Mouths]) -> list[Face]:

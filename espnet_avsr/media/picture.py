@@ -61,7 +61,7 @@ class Picture:
     @cached_property
     def _planes(self) -> list[np.ndarray]:
         return [
-            np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))  # type: ignore[call-overload]
+            np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
             for plane in self._frame.planes
         ]
 

@@ -4,6 +4,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -63,16 +64,23 @@ def _resampled(frames: Iterator[av.AudioFrame], rate: int) -> np.ndarray:
 
 
 def _read_kaldi(specifier: str, span: Span) -> np.ndarray:
+    rate, samples = _kaldi_samples(specifier)
+    piece = samples[round(span.start * rate) : None if span.end is None else round(span.end * rate)]
+    with tempfile.NamedTemporaryFile(suffix=".wav") as file:
+        soundfile.write(file.name, piece, rate, subtype="PCM_32")
+        return read_sound(file.name, Span(speed=span.speed))
+
+
+@lru_cache(1)  # a recording's segments follow each other
+def _kaldi_samples(specifier: str) -> tuple[int, np.ndarray]:
     import kaldiio
 
     try:
         with warnings.catch_warnings(action="ignore"):
             rate, samples = kaldiio.load_mat(specifier)
+        return int(rate), samples
     except Exception as error:  # kaldiio passes on whatever the shell or its parsers raise
         raise UserError(f"wav.scp entry '{specifier}' gives no sound: {first_line(error)}") from None
-    with tempfile.NamedTemporaryFile(suffix=".wav") as file:
-        soundfile.write(file.name, samples, rate, subtype="PCM_32")
-        return read_sound(file.name, span)
 
 
 def save_sound(path: Path, samples: np.ndarray) -> None:

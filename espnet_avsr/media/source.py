@@ -1,7 +1,7 @@
 """Where an utterance's sound and picture are."""
 
+import os
 from dataclasses import dataclass
-from pathlib import Path
 
 SAMPLE_RATE = 16_000
 FRAME_RATE = 25
@@ -49,7 +49,7 @@ class Source:
 
 def is_kaldi_specifier(sound: str) -> bool:
     """Whether a value of `wav.scp` is a command or a place in an archive, not a file."""
-    return (sound.endswith("|") or sound.rpartition(":")[2].isdigit()) and not Path(sound[:255]).is_file()
+    return (sound.endswith("|") or sound.rpartition(":")[2].isdigit()) and not os.path.isfile(sound)  # noqa: PTH113
 
 
 def file_behind(sound: str) -> str:

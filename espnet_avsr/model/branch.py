@@ -35,12 +35,14 @@ class VideoBranch(nn.Module, ABC):
 
 
 class TemporalConvolutions(nn.Module):
-    """Residual convolutions over time, which see masked steps as zeros."""
+    """Residual convolutions over time, dilated to span a word, which see masked steps as zeros."""
 
     def __init__(self, size: int, blocks: int, kernel: int, dropout: float) -> None:
         super().__init__()
         self.norms = nn.ModuleList(nn.LayerNorm(size) for _ in range(blocks))
-        self.convolutions = nn.ModuleList(nn.Conv1d(size, size, kernel, padding="same") for _ in range(blocks))
+        self.convolutions = nn.ModuleList(
+            nn.Conv1d(size, size, kernel, padding="same", dilation=2 ** (n % 3)) for n in range(blocks)
+        )
         self.dropout, self.norm = nn.Dropout(dropout), nn.LayerNorm(size)
 
     def forward(self, stream: Stream) -> Stream:

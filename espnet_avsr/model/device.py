@@ -17,6 +17,12 @@ def device_for(ngpu: int | None) -> torch.device:
     return torch.device("cuda" if gpus_to_use(ngpu) else "cpu")
 
 
-def describe_device(ngpu: int | None) -> str:
-    gpus = gpus_to_use(ngpu)
+def gains_from_bf16(device: torch.device) -> bool:
+    """Whether the hardware has bf16 arithmetic. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return any(torch.cpu.get_capabilities().get(feature) for feature in ("avx512_bf16", "amx_bf16"))
+
+
+def describe_device(gpus: int) -> str:
     return f"{gpus} × {torch.cuda.get_device_name()}" if gpus else f"the CPU ({torch.get_num_threads()} threads)"

@@ -1,12 +1,9 @@
-"""The ESPnet classes that the model is made of, imported without their notice that flash_attn is absent.
-
-The notice goes to standard output, where it would end up in a piped transcript.
-"""
+"""The ESPnet classes that the model is made of, imported without their notice that flash_attn is absent."""
 
 import contextlib
 import io
 
-with contextlib.redirect_stdout(io.StringIO()):
+with contextlib.redirect_stderr(io.StringIO()):
     from espnet2.asr.ctc import CTC
     from espnet2.asr.decoder.transformer_decoder import TransformerDecoder
     from espnet2.asr.espnet_model import ESPnetASRModel

@@ -1,5 +1,6 @@
 """The `audio_visual` frontend: an audio branch, a video branch, or both."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -26,6 +27,8 @@ def build_branch(stream: str, conf: dict[str, Any] | None) -> Any:
 
 
 class AudioVisualFrontend(AbsFrontend):
+    cpu_bf16 = False  # set for training: ESPnet's `use_amp` acts on a GPU alone
+
     def __init__(self, audio: dict[str, Any] | None = None, video: dict[str, Any] | None = None) -> None:
         super().__init__()
         if audio is None and video is None:
@@ -40,7 +43,7 @@ class AudioVisualFrontend(AbsFrontend):
         """Features for each branch there is. `lips` may hold cached features (B, T, size) in place of crops."""
         streams = {}
         if self.audio is not None:
-            features = self.audio.features(sound.standardised(floor=1e-6))
+            features = self._run(self.audio.features, sound.standardised(floor=1e-6))
             if specaug is not None:
                 features = features.with_values(specaug(features.values, features.mask.sum(1))[0])
             streams["audio"] = self.audio(features)
@@ -49,5 +52,10 @@ class AudioVisualFrontend(AbsFrontend):
                 size, channels = self.video.pixels.size, 1 if self.video.pixels.grey else 3
                 lips = lips.with_values(lips.values.new_zeros(*lips.mask.shape, size, size, channels))
             cached = lips.values.dtype != torch.uint8
-            streams["video"] = lips.with_values(lips.values.float()) if cached else self.video(lips)
+            streams["video"] = lips.with_values(lips.values.float()) if cached else self._run(self.video, lips)
         return streams
+
+    def _run(self, step: Callable[[Stream], Stream], stream: Stream) -> Stream:
+        with torch.autocast("cpu", enabled=self.cpu_bf16):
+            stream = step(stream)
+        return stream.with_values(stream.values.float())

@@ -1,6 +1,7 @@
 """BiModalHformer: hierarchical and cross-modal attention. Equation numbers are the paper's."""
 
 import math
+from typing import Any
 
 import torch
 from espnet2.asr.encoder.abs_encoder import AbsEncoder
@@ -25,10 +26,8 @@ class Attention(nn.Module):
         normed = self.norm(stream.values)
         key, value = self.key_value(self.memory_norm(memory.values) if self.memory_norm else normed).chunk(2, dim=2)
         present = memory.mask.any(1, keepdim=True)
-        attended = nn.functional.scaled_dot_product_attention(
-            *(part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in (self.query(normed), key, value)),
-            attn_mask=(memory.mask | ~present)[:, None, None],
-        )
+        q, k, v = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in (self.query(normed), key, value))
+        attended = nn.functional.scaled_dot_product_attention(q, k, v, (memory.mask | ~present)[:, None, None])
         update = self.out(attended.transpose(1, 2).flatten(2)) * present[:, :, None]
         return stream.with_values(stream.values + self.dropout(update))
 
@@ -90,7 +89,7 @@ class BiModalHformer(AbsEncoder):
         self.join = nn.Linear(len(input_sizes) * size, size) if early_fusion else None
         names = ["joined"] if early_fusion else list(input_sizes)
         shape = (size, attention_heads, linear_units, dropout_rate, history, cross_modal and len(names) == 2)
-        self.layers = nn.ModuleList(nn.ModuleList(StreamLayer(*shape) for _ in names) for _ in range(num_blocks))
+        self.layers: Any = nn.ModuleList(nn.ModuleList(StreamLayer(*shape) for _ in names) for _ in range(num_blocks))
         self.levels_used = num_blocks if history else 1
         self.project = nn.Linear(self.levels_used * size, size)
         self.weigh = nn.ModuleList(nn.Linear(size, size, bias=False) for _ in names)

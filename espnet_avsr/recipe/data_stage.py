@@ -8,25 +8,25 @@ from pathlib import Path
 from espnet_avsr.corpus.data_dir import data_dir_digest, write_data_dir
 from espnet_avsr.corpus.layouts import LAYOUTS, Entry
 from espnet_avsr.corpus.split import SET_ASIDE, SETS, extend_split, read_split
-from espnet_avsr.corpus.utterance import Utterance
+from espnet_avsr.corpus.utterance import Utterance, summary
 from espnet_avsr.io.digest import digest, file_state
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import atomic_folder, shown, write_lines
-from espnet_avsr.io.progress import counted, duration
-from espnet_avsr.io.tables import write_table
+from espnet_avsr.io.progress import counted
+from espnet_avsr.io.tables import read_table, write_table
 from espnet_avsr.recipe.options import CorpusOptions
 from espnet_avsr.recipe.step import STAMP, Step, report_left_out, say, stamp_of
-from espnet_avsr.recipe.workdir import Workdir
+from espnet_avsr.recipe.workdir import DEMO, Workdir
+
+
+def is_synthetic(folder: Path) -> bool:
+    """Whether a data dir lists the demo's files and no others."""
+    videos = read_table(folder / "video.scp").values() if (folder / "video.scp").exists() else ()
+    return bool(videos) and all(f"/{DEMO}/" in video for video in videos)
 
 
 def has_own_data(work: Workdir) -> bool:
-    """Whether data/ holds data dirs that the user made, and none that stage 1 made."""
-    texts = list(work.data.glob("*/text"))
-    return bool(texts) and not any(stamp_of(work.data / name) for name in SETS)
-
-
-def is_demo(work: Workdir, options: CorpusOptions) -> bool:
-    return options.corpus is None and not has_own_data(work)
+    return not all(is_synthetic(text.parent) for text in work.data.glob("[!.]*/text"))
 
 
 def prepare_data(work: Workdir, options: CorpusOptions, jobs: int) -> None:
@@ -88,9 +88,7 @@ def _write_sets(work: Workdir, options: CorpusOptions, entries: list[Entry], spl
     for name, members in sets.items():
         _replace(work.data / name, members)
         speakers = counted(len({u.speaker for u in members}), "speaker")
-        say(
-            f"{name}: {counted(len(members), 'utterance')}, {speakers}, {duration(sum(u.seconds or 0 for u in members))}"
-        )
+        say(f"{name}: {summary(members)}, {speakers}")
     write_lines(split_file.parent / STAMP, [digest(split)])
     say(f"the split is in {shown(split_file)}")
 

@@ -1,17 +1,17 @@
 """Stages 2 to 5: from data dirs to stored clips and a token list."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from espnet_avsr.corpus.data_dir import data_dir_digest, read_data_dir, write_data_dir
 from espnet_avsr.corpus.select import unfit_for_training
-from espnet_avsr.corpus.utterance import Utterance
+from espnet_avsr.corpus.utterance import Utterance, summary
 from espnet_avsr.io.digest import content_digest, digest, file_state
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown, write_lines
-from espnet_avsr.io.progress import counted, duration
+from espnet_avsr.io.progress import counted
 from espnet_avsr.io.tables import read_table, write_table
 from espnet_avsr.media.source import file_behind
 from espnet_avsr.recipe.plan import DATA_DIGEST, Plan
@@ -55,8 +55,8 @@ def select_utterances(plan: Plan) -> Iterator[Step]:
         write_data_dir(folder, kept)
         clips = [(u.id, u.speaker, u.text, _name(u.source.sound), _name(u.source.picture)) for u in kept]
         write_lines(folder / DATA_DIGEST, [digest(clips)])  # free of paths, so that a work folder can move
-        lost = f", leaving out {_length([u for u in utterances if u.id in left_out])}" if left_out else ""
-        say(f"{name}: {counted(len(kept), 'utterance')}, {_length(kept)}{lost}")
+        lost = f"; leaving out {summary([u for u in utterances if u.id in left_out])}" if left_out else ""
+        say(f"{name}: {summary(kept)}{lost}")
 
     for name in plan.sets:
         inputs = (data_dir_digest(plan.work.org(name)), name == plan.train_set and limits)
@@ -118,9 +118,7 @@ def _extract(plan: Plan, name: str, folder: Path) -> None:
     say(f"{name}: {counted(len(stored), 'utterance')}{sheet}")
     if notes:
         write_table(folder / "masked.txt", notes)
-        say(
-            f"{len(notes)} kept with sound or picture partly or wholly missing: {shown(plan.work.org(name) / 'masked.txt')}"
-        )
+        say(f"{len(notes)} of them lack some sound or picture: see {shown(plan.work.org(name) / 'masked.txt')}")
 
 
 def _media(folder: Path) -> list[str]:
@@ -134,7 +132,3 @@ def _files_exist(folder: Path) -> bool:
 
 def _name(path: str | None) -> str | None:
     return path and path.rpartition("/")[2]
-
-
-def _length(utterances: Sequence[Utterance]) -> str:
-    return duration(sum(u.seconds or 0 for u in utterances))

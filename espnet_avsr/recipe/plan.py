@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from espnet_avsr.io.digest import content_digest, digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
+from espnet_avsr.media.noise import noise_files
 from espnet_avsr.model.config import find_config, load_config, overridden, read_yaml
 from espnet_avsr.model.experiment import default_checkpoint, streams_of
-from espnet_avsr.recipe.data_stage import is_demo
+from espnet_avsr.recipe.data_stage import has_own_data, is_synthetic
 from espnet_avsr.recipe.options import CorpusOptions, DumpOptions, RunOptions
 from espnet_avsr.recipe.step import stamp_of
 from espnet_avsr.recipe.workdir import Workdir
@@ -48,7 +49,9 @@ class Plan:
 
     @cached_property
     def config_file(self) -> Path:
-        default = "train_small.yaml" if is_demo(self.work, self.corpus) else "train_avsr.yaml"
+        train = self.work.data / self.run.train_set
+        demo = self.corpus.corpus is None and (is_synthetic(train) or not has_own_data(self.work))
+        default = "train_small.yaml" if demo else "train_avsr.yaml"
         return find_config(self.run.asr_config or Path("conf", default))
 
     @cached_property
@@ -78,9 +81,9 @@ class Plan:
     def model_identity(self) -> str:
         settings = {key: value for key, value in self.config.items() if key not in _NOT_THE_MODEL}
         files = [Path(str(source).split(":")[0]) for source in self.config.get("init_param") or []]
-        if folder := (self.config.get("augment_conf") or {}).get("noise_folder"):
-            files += sorted(Path(str(folder)).rglob("*"))
-        return digest(self.training_data(), settings, [content_digest(file) for file in files if file.is_file()])
+        folder = (self.config.get("augment_conf") or {}).get("noise_folder")
+        noises = [(file.name, file.stat().st_size) for file in noise_files(Path(str(folder)))] if folder else []
+        return digest(self.training_data(), settings, [content_digest(file) for file in files], noises)
 
     @property
     def stats_dir(self) -> Path:

@@ -84,9 +84,9 @@ def _announce(plan: Plan, wanted: list[int]) -> None:
         from espnet_avsr.model.device import describe_device
 
         SearchOptions.of(plan.search)
-        size = (
-            f"{plan.training.parameters / 1e6:.1f} M parameters, {plan.training.trained_parameters / 1e6:.1f} M trained"
-        )
-        print(f"Training {shown(plan.config_file)} ({size}) on {describe_device(plan.run.ngpu)}", flush=True)
-        if not plan.training.gpus and plan.training.parameters > 20e6:
+        training = plan.training
+        size = f"{training.parameters / 1e6:.1f} M parameters, {training.trained_parameters / 1e6:.1f} M trained"
+        device = describe_device(training.gpus) + " in bf16" * training.bf16
+        print(f"Training {shown(plan.config_file)} ({size}) on {device}", flush=True)
+        if not training.gpus and training.parameters > 20e6:
             say("That is very slow without a GPU; --asr_config conf/tuning/train_small.yaml suits a CPU.")

@@ -18,7 +18,7 @@ _REASONS_SHOWN = 5
 
 @dataclass(frozen=True)
 class Step:
-    """`make` fills the folder that it is given: a new one that then replaces `folder`, or else, `in_place`, that one."""
+    """`make` fills the folder that it is given: a new one that then replaces `folder`, or that one if `in_place`."""
 
     folder: Path
     inputs: object

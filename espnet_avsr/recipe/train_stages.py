@@ -8,6 +8,7 @@ from pathlib import Path
 from espnet_avsr.corpus.data_dir import data_dir_digest, read_data_dir, write_data_dir
 from espnet_avsr.corpus.select import unfit_for_training
 from espnet_avsr.corpus.utterance import Utterance
+from espnet_avsr.io.digest import digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, shown, write_lines
 from espnet_avsr.io.tables import write_table
@@ -51,7 +52,7 @@ def _parts(plan: Plan) -> dict[str, Path]:
 
 def _shapes(plan: Plan) -> Step:
     def make(folder: Path) -> None:
-        tokenizer, streams, left_out = Tokenizer(plan.token_dir), streams_of(plan.config), {}
+        tokenizer, streams, left_out = Tokenizer(plan.token_dir), streams_of(plan.config), dict[str, str]()
         for part, dump in _parts(plan).items():
             utterances = [_with_streams(u, streams) for u in read_data_dir(dump, plan.work.root)]
             unfit = unfit_for_training(utterances, 0, plan.dump.max_wav_duration, tokenizer.split)
@@ -67,7 +68,11 @@ def _shapes(plan: Plan) -> Step:
             write_data_dir(folder / part, kept)
             write_table(folder / part / "token_int", {key: " ".join(map(str, row)) for key, row in ids.items()})
             write_table(folder / part / "text_shape", {key: len(row) for key, row in ids.items()})
-            write_table(folder / part / "speech_shape", {u.id: round((u.seconds or 0) * SAMPLE_RATE) for u in kept})
+            # ESPnet batches utterances of equal length in this file's order. By id, a batch would hold near twins.
+            mixed = sorted(kept, key=lambda u: digest(u.id))
+            write_lines(
+                folder / part / "speech_shape", (f"{u.id} {round((u.seconds or 0) * SAMPLE_RATE)}" for u in mixed)
+            )
         report_left_out(folder, left_out)
         say(f"shapes in {shown(plan.stats_dir)}")
 

@@ -13,6 +13,7 @@ from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, shown, write_lines
 from espnet_avsr.recipe.options import CorpusOptions, DumpOptions
 
+DEMO = "data/local/demo"
 _DUMP_STAGES = {"speed_perturb_factors": 2, "roi_size": 3, "min_wav_duration": 4, "max_wav_duration": 4}
 
 
@@ -26,7 +27,7 @@ class Workdir:
 
     @property
     def demo(self) -> Path:
-        return self.data / "local" / "demo"
+        return self.root / DEMO
 
     @property
     def raw(self) -> Path:

@@ -33,7 +33,7 @@ class Augmentation:
     def apply(self, clip: Clip, noises: Callable[[], list[np.ndarray]], rng: np.random.Generator) -> Clip:
         if len(clip.sound) and rng.random() < self.noise_probability:
             noise = mixture(noises(), len(clip.sound), rng)
-            clip = replace(clip, sound=add_noise(clip.sound, noise, rng.uniform(*sorted(self.snr))))
+            clip = replace(clip, sound=add_noise(clip.sound, noise, rng.uniform(min(self.snr), max(self.snr))))
         if len(clip.lips):
             lips = self._moved(clip.lips, rng) if self.changes_pixels else clip.lips
             clip = replace(clip, lips=lips, face=self._with_gaps(clip.face, rng))

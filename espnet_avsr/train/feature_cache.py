@@ -21,10 +21,15 @@ VERSION = 1
 
 
 def fill_cache(
-    root: Path, branch: VideoBranch, seconds: Mapping[str, float], device: torch.device, say: Callable[[str], None]
+    root: Path,
+    branch: VideoBranch,
+    seconds: Mapping[str, float],
+    device: torch.device,
+    bf16: bool,
+    say: Callable[[str], None],
 ) -> Path:
     """Store what is missing for the crop files in `seconds`, and return this branch's folder."""
-    folder = root / f"v{VERSION}_{branch.cache_key()}"
+    folder = root / f"v{VERSION}_{branch.cache_key()}_{'bf16' if bf16 else 'fp32'}"
     folder.mkdir(parents=True, exist_ok=True)
     if not (missing := [crops for crops in seconds if not _file(folder, crops).exists()]):
         return folder
@@ -36,7 +41,7 @@ def fill_cache(
     branch.to(device).eval()
     for crops in progress(missing, len(missing), "frozen features"):
         lips, face = load_crops(Path(crops), branch.pixels)
-        with torch.inference_mode():
+        with torch.inference_mode(), torch.autocast(device.type, torch.bfloat16, enabled=bf16):
             stream = Stream(
                 torch.from_numpy(lips)[None].to(device), torch.from_numpy(face)[None].to(device), FRAME_RATE
             )

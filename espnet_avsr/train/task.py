@@ -49,7 +49,9 @@ class AvsrTask(AbsTask):
 
     @classmethod
     def build_model(cls, args: argparse.Namespace) -> AvsrModel:
-        return build_model(vars(args))
+        model = build_model(vars(args))
+        model.frontend.cpu_bf16 = args.cpu_bf16
+        return model
 
     @classmethod
     def build_dataset(cls, args: argparse.Namespace, iter_options: IteratorOptions, keys_to_load: Any = None) -> Any:

@@ -12,7 +12,7 @@ from espnet_avsr.io.files import shown
 from espnet_avsr.media.noise import noise_files
 from espnet_avsr.model.build import build_model, read_checkpoint
 from espnet_avsr.model.construct import choose, construct
-from espnet_avsr.model.device import device_for, gpus_to_use
+from espnet_avsr.model.device import device_for, gains_from_bf16, gpus_to_use
 from espnet_avsr.model.experiment import FORMAT_VERSION, default_checkpoint
 from espnet_avsr.text.tokens import BLANK, END, UNKNOWN
 from espnet_avsr.train.augment import Augmentation
@@ -31,6 +31,7 @@ class Training:
 
     def __init__(self, config: Mapping[str, Any], ngpu: int | None) -> None:
         self._args, self.gpus = _arguments(config), gpus_to_use(ngpu)
+        self.bf16 = bool(self._args.use_amp) and gains_from_bf16(device_for(ngpu))
         model = build_model({**config, "token_list": [BLANK, UNKNOWN, END]})
         _check_against_model(self._args, model)
         augmentation = construct(Augmentation, self._args.augment_conf, "augment_conf")
@@ -47,7 +48,7 @@ class Training:
         """The folder with the features of these crop files; None if the config's features cannot be cached."""
         if self._frozen_video is None:
             return None
-        folder = fill_cache(root, self._frozen_video, seconds, device_for(self.gpus), say)
+        folder = fill_cache(root, self._frozen_video, seconds, device_for(self.gpus), self.bf16, say)
         self._frozen_video.cpu()
         return folder
 
@@ -56,7 +57,7 @@ class Training:
         args = argparse.Namespace(**vars(self._args), **facts, format_version=FORMAT_VERSION, pixels=self._pixels)
         args.output_dir, args.feature_dir, args.resume = str(folder), features and str(features), True
         args.ngpu, args.multiprocessing_distributed = self.gpus, self.gpus > 1
-        args.use_amp = args.use_amp and self.gpus > 0
+        args.use_amp, args.cpu_bf16 = args.use_amp and self.gpus > 0, self.bf16 and not self.gpus
         for part in ("train", "valid"):
             setattr(args, f"{part}_shape_file", [str(stats / part / "speech_shape")])
             setattr(

@@ -41,7 +41,7 @@ class DrawnFace:
         hair, eyes = [rng.uniform(15, 60) * tint for tint in (1.3, 1.0, 0.8)], rng.uniform(21, 24)
         self._lips, self._mouth_width = skin * [0.8, 0.5, 0.55], rng.uniform(16, 19)
         self._mouth_level = rng.uniform(36, 39)
-        image = np.full((SIDE, SIDE, 3), [rng.randrange(110, 220) for _ in range(3)], np.uint8)
+        image: np.ndarray = np.full((SIDE, SIDE, 3), [rng.randrange(110, 220) for _ in range(3)], np.uint8)
         _oval(image, 0, 108, 85, 38, [rng.randrange(30, 150) for _ in range(3)])
         _oval(image, 0, 62, 24, 24, list(skin * 0.7))
         _oval(image, 0, -16, 58, 68, hair)

@@ -1,0 +1,30 @@
+"""Times espnet-avsr beside each baseline, in one run and on the same input: python tools/bench [PART ...]
+
+The exit status is 1 if a result disagrees with its baseline's or a target is missed.
+"""
+
+import argparse
+import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+from bench_setup import data_folder
+
+PARTS = ["crops", "epoch", "search", "startup", "growth"]
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", metavar="PART", nargs="*", help=f"any of {', '.join(PARTS)} (default: all)")
+    parts = parser.parse_args().parts or PARTS
+    if unknown := set(parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}")
+    data_folder()
+    met = True
+    for part in parts:
+        print(f"\n## {part}\n\n|Work|Measured|Target|Met|\n|---|---|---|---|", flush=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            for row in import_module(f"bench_{part}").measure(Path(scratch)):
+                print(f"|{row.work}|{row.measured}|{row.target}|{'yes' if row.met else 'NO'}|", flush=True)
+                met &= row.met
+    sys.exit(0 if met else 1)
