@@ -35,18 +35,18 @@ class VideoBranch(nn.Module, ABC):
 
 
 class TemporalConvolutions(nn.Module):
-    """Residual convolutions over time, dilated to span a word, which see masked steps as zeros."""
+    """Residual convolutions over five steps, dilated so that together they span a word."""
 
-    def __init__(self, size: int, blocks: int, kernel: int, dropout: float) -> None:
+    def __init__(self, size: int, blocks: int, dropout: float) -> None:
         super().__init__()
+        self._dilations = [2 ** (block % 3) for block in range(blocks)]
         self.norms = nn.ModuleList(nn.LayerNorm(size) for _ in range(blocks))
-        self.convolutions = nn.ModuleList(
-            nn.Conv1d(size, size, kernel, padding="same", dilation=2 ** (n % 3)) for n in range(blocks)
-        )
+        self.convolutions = nn.ModuleList(nn.Conv1d(size, size, 5, dilation=each) for each in self._dilations)
         self.dropout, self.norm = nn.Dropout(dropout), nn.LayerNorm(size)
 
     def forward(self, stream: Stream) -> Stream:
-        for norm, convolution in zip(self.norms, self.convolutions, strict=True):
-            update = convolution(stream.with_values(norm(stream.values)).zeroed().transpose(1, 2)).transpose(1, 2)
-            stream = stream.with_values(stream.values + self.dropout(update.relu()))
+        for norm, convolution, dilation in zip(self.norms, self.convolutions, self._dilations, strict=True):
+            extended = stream.with_values(norm(stream.values)).mirrored(2 * dilation)
+            update = convolution(extended.transpose(1, 2)).transpose(1, 2).relu()
+            stream = stream.with_values(stream.values + self.dropout(update))
         return stream.with_values(self.norm(stream.values))

@@ -20,8 +20,8 @@ class LogMel(AudioBranch):
         self.size = size
         # Zeros beyond the ends, as in a padded batch.
         self.mel = MelSpectrogram(SAMPLE_RATE, 512, 400, _HOP, n_mels=n_mels, pad_mode="constant")
-        self.subsample = nn.Conv1d(n_mels, size, 5, stride=2, padding=2)
-        self.context = TemporalConvolutions(size, blocks, 5, dropout_rate)
+        self.subsample = nn.Conv1d(n_mels, size, 5, stride=2)
+        self.context = TemporalConvolutions(size, blocks, dropout_rate)
 
     def features(self, sound: Stream) -> Stream:
         mask = sound.mask[:, ::_HOP]
@@ -31,7 +31,7 @@ class LogMel(AudioBranch):
         return Stream(mel, mask, 2 * ENCODER_RATE).standardised(floor=1e-3)
 
     def forward(self, features: Stream) -> Stream:
-        values = self.subsample(features.zeroed().transpose(1, 2)).transpose(1, 2).relu()
+        values = self.subsample(features.mirrored(2).transpose(1, 2)).transpose(1, 2).relu()
         return self.context(Stream(values, features.mask[:, ::2], ENCODER_RATE))
 
 
@@ -59,11 +59,11 @@ class ConvLipReader(VideoBranch):
         self.image = nn.Sequential(*layers, nn.Flatten())
         width = self.image(torch.zeros(1, 3, image_size, image_size)[:, :, self._rows]).shape[1]
         self.project = nn.Linear(width, size)
-        self.context = TemporalConvolutions(size, blocks, 5, dropout_rate)
+        self.context = TemporalConvolutions(size, blocks, dropout_rate)
 
     def forward(self, lips: Stream) -> Stream:
-        movement = lips.with_values(lips.values[:, :, self._rows, :, 0].float()).standardised(floor=1.0).values
-        movement = nn.functional.pad(movement, (0, 0, 0, 0, 1, 1))
-        triples = torch.stack([movement[:, :-2], movement[:, 1:-1], movement[:, 2:]], dim=4)
+        movement = lips.with_values(lips.values[:, :, self._rows, :, 0].float()).standardised(floor=1.0)
+        frames = movement.mirrored(1)
+        triples = torch.stack([frames[:, :-2], frames[:, 1:-1], frames[:, 2:]], dim=4)
         values = self.project(self.image(triples.flatten(0, 1).permute(0, 3, 1, 2)))
         return self.context(lips.with_values(values.unflatten(0, lips.mask.shape)))

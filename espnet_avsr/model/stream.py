@@ -25,6 +25,20 @@ class Stream:
         """The values, with zeros at masked steps."""
         return self.values * self._broadcast(self.mask)
 
+    def mirrored(self, margin: int) -> Tensor:
+        """Input for a convolution, (B, T + 2 margin, ...): each utterance is continued by its mirror image.
+
+        Zeros would mark where it starts and ends. CTC then learns to guess the first and last words at those marks,
+        far from where they are spoken, and does not recover.
+        """
+        batch, steps = self.mask.shape
+        first = self.mask.int().argmax(1, keepdim=True)
+        length = steps - self.mask.flip(1).int().argmax(1, keepdim=True) - first
+        phase = (torch.arange(-margin, steps + margin, device=first.device) - first) % (2 * length)
+        index = first + torch.minimum(phase, 2 * length - 1 - phase)
+        index = index + steps * torch.arange(batch, device=first.device)[:, None]
+        return self.zeroed().flatten(0, 1).index_select(0, index.flatten()).unflatten(0, (batch, -1))
+
     def mean(self) -> Tensor:
         """Each utterance's mean over its unmasked steps, (B, 1, ...)."""
         return self.zeroed().sum(1, keepdim=True) / self._broadcast(self.mask.sum(1, keepdim=True).clamp(min=1))
