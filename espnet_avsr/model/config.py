@@ -17,11 +17,11 @@ _LISTS = {"init_param", "freeze_param"}
 
 
 def find_config(path: Path) -> Path:
-    """The file itself; failing that, `conf/…` or a bare name means the shipped config."""
+    """The file itself; failing that, a bare name or a path within `conf/` means the shipped config."""
     if path.is_file():
         return path.absolute()
     shipped = {name: file for file in SHIPPED.rglob("*.yaml") for name in (file.name, file.stem)}
-    if path.name in shipped and path.parent.as_posix() in (".", "conf", "conf/tuning"):
+    if path.name in shipped and set(path.parent.parts) <= {"..", "conf", "tuning"}:
         return shipped[path.name]
     hint = suggestion(path.name, {file.name for file in shipped.values()} - {path.name})
     raise UserError(f"the config {shown(path)} does not exist{hint}")

@@ -1,6 +1,5 @@
 """BiModalHformer: hierarchical and cross-modal attention. Equation numbers are the paper's."""
 
-import math
 from typing import Any
 
 import torch
@@ -66,6 +65,9 @@ class BiModalHformer(AbsEncoder):
 
     The ablations are switches. Without `history`, layers do not attend to earlier levels and only the last level is
     used. Without `cross_modal`, the streams first meet in eq. 13. `early_fusion` makes them one before the layers.
+
+    In training, `clock_shift` starts each utterance's clock up to that many seconds off zero. On a small corpus of
+    like sentences, CTC otherwise learns to place words by the clock, not where they are spoken.
     """
 
     def __init__(
@@ -79,11 +81,13 @@ class BiModalHformer(AbsEncoder):
         history: bool = True,
         cross_modal: bool = True,
         early_fusion: bool = False,
+        clock_shift: float = 0.0,
     ) -> None:
         super().__init__()
         if output_size % 2 or output_size % attention_heads:
             raise ValueError("output_size must be even and a multiple of attention_heads")
         size = self._size = output_size
+        self._clock_shift = clock_shift
         self.embed = nn.ModuleDict({name: nn.Linear(width, size) for name, width in input_sizes.items()})
         self.dropout = nn.Dropout(dropout_rate)
         self.join = nn.Linear(len(input_sizes) * size, size) if early_fusion else None
@@ -100,7 +104,11 @@ class BiModalHformer(AbsEncoder):
 
     def forward(self, streams: dict[str, Stream], steps: int) -> Tensor:
         """Streams of (B, T, input size) to (B, steps, output size)."""
-        first = [self._embedded(streams[name], linear) for name, linear in self.embed.items()]  # eq. 2
+        mask = next(iter(streams.values())).mask
+        start = torch.zeros(len(mask), 1, device=mask.device)
+        if self.training and self._clock_shift:
+            start.uniform_(-self._clock_shift, self._clock_shift)
+        first = [self._embedded(streams[name], linear, start) for name, linear in self.embed.items()]  # eq. 2
         if self.join is not None:
             first = [stream.resampled(ENCODER_RATE, steps) for stream in first]
             joined = self.join(torch.cat([stream.zeroed() for stream in first], 2))
@@ -116,9 +124,9 @@ class BiModalHformer(AbsEncoder):
             fused.append(own[0].with_values(weigh(summary)).resampled(ENCODER_RATE, steps).zeroed())
         return self.norm(sum(fused))  # eq. 13
 
-    def _embedded(self, stream: Stream, linear: nn.Module) -> Stream:
-        """Positions are times, so that both streams give one moment the same code."""
-        device = stream.mask.device
-        times = (torch.arange(stream.mask.shape[1], device=device) + 0.5) * ENCODER_RATE / stream.rate
-        angles = times[:, None] * torch.exp(torch.arange(0, self._size, 2, device=device) * -math.log(1e4) / self._size)
-        return stream.with_values(self.dropout(linear(stream.zeroed()) + torch.cat([angles.sin(), angles.cos()], 1)))
+    def _embedded(self, stream: Stream, linear: nn.Module, start: Tensor) -> Stream:
+        """Positions are times since `start` (B, 1), so that both streams give one moment the same code."""
+        seconds = start + (torch.arange(stream.mask.shape[1], device=start.device) + 0.5) / stream.rate
+        frequencies = ENCODER_RATE * 1e4 ** -(torch.arange(0, self._size, 2, device=start.device) / self._size)
+        angles = seconds[:, :, None] * frequencies
+        return stream.with_values(self.dropout(linear(stream.zeroed()) + torch.cat([angles.sin(), angles.cos()], 2)))

@@ -35,7 +35,9 @@ def speak(numeral: Numeral) -> str | None:
     elif numeral.fraction:
         words += f" бүтін {_PARTS[len(numeral.fraction) - 1]} {cardinal(str(int(numeral.fraction)), 'kz')}"
     plain = not (numeral.fraction or numeral.sign)
-    words = f"{words} {_SIGNS[numeral.sign]}".strip()
+    # The suffix's harmony tells which word was spoken: 5%-ға, 5%-ке.
+    sign = "процент" if numeral.sign == "%" and re.match("[^абым]*[еі]", suffix) else _SIGNS[numeral.sign]
+    words = f"{words} {sign}".strip()
     if plain and (ending := _ORDINAL_ENDING.fullmatch(suffix)) and _ENDING.fullmatch(ending[1]):
         return ordinal(words) + ending[1]
     if suffix and _ENDING.fullmatch(suffix):
@@ -60,6 +62,8 @@ def _attach(words: str, ending: str) -> str:
         return f"{words[:-2]}қ{ending}"
     if words[-1] in "ыі" and ending[:2] in ("ау", "еу"):  # екі + еу
         return words[:-1] + ending
+    if re.match("[дт](аған|еген)", ending):  # thousands of
+        words = words.removeprefix("бір ")
     return words + ending
 
 

@@ -11,6 +11,11 @@ def test_a_config_inherits_and_overrides(tmp_path):
     assert load_config(tmp_path / "mine.yaml") == {**PAPER, "optim_conf": {"lr": 0.001}}
 
 
+def test_a_shipped_config_can_be_copied_elsewhere(tmp_path):
+    (tmp_path / "mine.yaml").write_bytes((SHIPPED / "tuning/train_small.yaml").read_bytes())
+    assert load_config(tmp_path / "mine.yaml") == load_config(SHIPPED / "tuning/train_small.yaml")
+
+
 @pytest.mark.parametrize(
     ("arguments", "key", "expected"),
     [
