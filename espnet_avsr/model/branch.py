@@ -39,14 +39,20 @@ class TemporalConvolutions(nn.Module):
 
     def __init__(self, size: int, blocks: int, dropout: float) -> None:
         super().__init__()
-        self._dilations = [2 ** (block % 3) for block in range(blocks)]
-        self.norms = nn.ModuleList(nn.LayerNorm(size) for _ in range(blocks))
-        self.convolutions = nn.ModuleList(nn.Conv1d(size, size, 5, dilation=each) for each in self._dilations)
-        self.dropout, self.norm = nn.Dropout(dropout), nn.LayerNorm(size)
+        self.blocks = nn.Sequential(*(_Block(size, 2 ** (block % 3), dropout) for block in range(blocks)))
+        self.norm = nn.LayerNorm(size)
 
     def forward(self, stream: Stream) -> Stream:
-        for norm, convolution, dilation in zip(self.norms, self.convolutions, self._dilations, strict=True):
-            extended = stream.with_values(norm(stream.values)).mirrored(2 * dilation)
-            update = convolution(extended.transpose(1, 2)).transpose(1, 2).relu()
-            stream = stream.with_values(stream.values + self.dropout(update))
-        return stream.with_values(self.norm(stream.values))
+        return stream.with_values(self.norm(self.blocks(stream).values))
+
+
+class _Block(nn.Module):
+    def __init__(self, size: int, dilation: int, dropout: float) -> None:
+        super().__init__()
+        self.norm, self.convolution = nn.LayerNorm(size), nn.Conv1d(size, size, 5, dilation=dilation)
+        self.out = nn.Sequential(nn.GELU(), nn.Dropout(dropout), nn.Linear(size, size))
+
+    def forward(self, stream: Stream) -> Stream:
+        extended = stream.with_values(self.norm(stream.values)).mirrored(2 * self.convolution.dilation[0])
+        update = self.convolution(extended.transpose(1, 2)).transpose(1, 2).contiguous()
+        return stream.with_values(stream.values + self.out(update))
