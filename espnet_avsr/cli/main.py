@@ -1,5 +1,6 @@
 """The `espnet-avsr` command."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -10,6 +11,7 @@ from espnet_avsr.io.errors import USER_ERROR_STATUS, UserError, suggestion
 COMMANDS = {
     "run": "run the recipe's stages, from videos to a results table",
     "data": "stage 1 alone, as local/data.sh calls it",
+    "corpus": "check, describe, import, anonymise and erase corpora",
     "transcribe": "turn short sound or video files into text",
     "roi": "crop the lips from videos",
     "normalize": "normalise transcripts, from standard input to standard output",
@@ -18,18 +20,10 @@ COMMANDS = {
 
 
 def main(arguments: list[str] | None = None) -> int:
-    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    if name in ("-h", "--help"):
-        print("usage: espnet-avsr COMMAND [--help] ...\n\nKazakh audio-visual speech recognition.\n")
-        print("\n".join(f"  {command:<12}{summary}" for command, summary in COMMANDS.items()))
-        return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        if name not in COMMANDS:
-            raise UserError(f"there is no command {name}{suggestion(name, COMMANDS)}")
-        command = import_module(f"espnet_avsr.cli.{name}")
-        parser = Parser(f"espnet-avsr {name}", COMMANDS[name])
-        command.add_arguments(parser)
-        return command.main(parser.parse(rest))
+        return _dispatch([], COMMANDS, sys.argv[1:] if arguments is None else arguments)
     except UserError as error:
         report(error)
     except BrokenPipeError:  # the reader has had enough, as `head` does
@@ -40,3 +34,20 @@ def main(arguments: list[str] | None = None) -> int:
         print("interrupted", file=sys.stderr)
         return 130
     return USER_ERROR_STATUS
+
+
+def _dispatch(path: list[str], commands: dict[str, str], words: list[str]) -> int:
+    """A command is a module of its name, which either has commands of its own or takes options."""
+    name, *rest = words or ["--help"]
+    if name in ("-h", "--help"):
+        print(f"usage: {' '.join(['espnet-avsr', *path])} COMMAND [--help] ...\n")
+        print("\n".join(f"  {command:<12}{summary}" for command, summary in commands.items()))
+        return 0
+    if name not in commands:
+        raise UserError(f"there is no command {name}{suggestion(name, commands)}")
+    command = import_module(".".join(["espnet_avsr.cli", *path, name]))
+    if hasattr(command, "COMMANDS"):
+        return _dispatch([*path, name], command.COMMANDS, rest)
+    parser = Parser(" ".join(["espnet-avsr", *path, name]), commands[name])
+    command.add_arguments(parser)
+    return command.main(parser.parse(rest))

@@ -28,6 +28,7 @@ def add_arguments(parser: Parser) -> None:
     add("--test_sets", type=_names, help='default: "dev test"')
     add("--speed_perturb_factors", type=_factors, help='such as "0.9 1.0 1.1" (default: none)')
     parser.add_roi_size(default=None)
+    add("--sync", type=_boolean, nargs="?", const=True, help="true corrects sound that is over 40 ms off the lips")
     add("--min_wav_duration", type=float, help="shorter training utterances are left out (default: 0.3 s)")
     add("--max_wav_duration", type=float, help="longer training utterances are left out (default: 20 s)")
     add("--token_type", choices=["char", "bpe"], help="default: char")
@@ -80,6 +81,12 @@ def _print_results(plan: "Plan") -> None:
     print(f"Results:         {shown(plan.asr_dir / 'RESULTS.md')}")
     print(f"Alignments:      {shown(plan.decode_dir / results[-1].subset / 'score_wer' / 'result.txt')}")
     print(f"All experiments: {shown(plan.work.exp / 'RESULTS.md')}")
+
+
+def _boolean(text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise argparse.ArgumentTypeError(f"expected true or false, not '{text}'")
+    return text.lower() == "true"
 
 
 def _name(text: str) -> str:

@@ -12,7 +12,7 @@ from espnet_avsr.io.files import shown, write_lines
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.add_argument("files", metavar="FILE", type=Path, nargs="+", help="sound or video, up to a minute each")
+    parser.add_argument("files", metavar="FILE", type=Path, nargs="+", help="sound or video, up to two minutes each")
     parser.add_argument("--model", required=True, help="an exp/asr_<tag> folder")
     parser.add_argument("--out", type=Path, help="write <stem>.<format> here (default: print)")
     parser.add_argument("--format", choices=["txt", "json"], default="txt", help="default: txt")

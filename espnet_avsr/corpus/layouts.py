@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from espnet_avsr.io.errors import UserError
@@ -15,6 +15,7 @@ from espnet_avsr.media.source import SOUND_SUFFIXES, VIDEO_SUFFIXES
 _SET_FOLDERS = {"train": "train", "training": "train", "test": "test", "testing": "test", "eval": "test"}
 _SET_FOLDERS |= dict.fromkeys(["dev", "val", "valid", "validation"], "dev")
 _CLUTTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+_KNOWN = {*VIDEO_SUFFIXES, *SOUND_SUFFIXES, ".txt"}
 _NOT_TRANSCRIPTS = {"readme", "license", "licence", "credits"}
 
 
@@ -40,10 +41,10 @@ class Entry:
 
 def speaker_folders(root: Path) -> list[Entry]:
     """`[<set>/]<speaker>/…/<name>.{mp4,wav,txt}`. Files in no speaker's folder count as one speaker."""
-    groups = defaultdict(list)
+    groups: dict[tuple[tuple[str, ...], str], list[str]] = defaultdict(list)
+    others = defaultdict[tuple[tuple[str, ...], str], list[str]](list)
     for folders, stem, suffix, path in _files(root):
-        if suffix in (*VIDEO_SUFFIXES, *SOUND_SUFFIXES, ".txt"):
-            groups[folders, stem].append(path)
+        (groups if suffix in _KNOWN else others)[folders, stem].append(path)
     presplit = any(folders and _SET_FOLDERS.get(folders[0].lower()) == "train" for folders, _ in groups)
     entries = []
     for (folders, stem), paths in groups.items():
@@ -51,7 +52,9 @@ def speaker_folders(root: Path) -> list[Entry]:
             continue
         subset = _SET_FOLDERS.get(folders[0].lower()) if presplit and folders else None
         speaker, *inner = folders[bool(subset) :] or [subset or "speaker"]
-        entries.append(_entry(speaker, "-".join([*inner, stem]), subset, paths, ".txt"))
+        entry = _entry(speaker, "-".join([*inner, stem]), subset, paths, ".txt")
+        # Beside a transcript that has nothing else, a file of any extension is offered to FFmpeg.
+        entries.append(entry if entry.videos or entry.sounds else replace(entry, videos=tuple(others[folders, stem])))
     return _with_distinct_ids(entries)
 
 
@@ -71,12 +74,28 @@ def grid(root: Path) -> list[Entry]:
 LAYOUTS: dict[str, Callable[[Path], list[Entry]]] = {"speakers": speaker_folders, "grid": grid}
 
 
+def list_corpus(root: Path, layout: str | None = None) -> tuple[str, list[Entry]]:
+    """The layout and the entries. With no `layout`, a corpus that has .align files for transcripts is GRID."""
+    if not root.is_dir():
+        raise UserError(f"the corpus {shown(root)} is not a folder")
+    entries = LAYOUTS[layout or "speakers"](root)
+    paired = any(entry.transcripts and entry.files[1:] for entry in entries)
+    if not layout and not paired and any(entry.transcripts for entry in grid(root)):
+        return "grid", grid(root)
+    return layout or "speakers", entries
+
+
+def require_media(root: Path, entries: list[Entry]) -> None:
+    if not any(entry.videos or entry.sounds for entry in entries):
+        raise UserError(f"{shown(root)} holds no video or sound: expected <speaker>/<name>.mp4 and <name>.txt")
+
+
 def _entry(speaker: str, name: str, subset: str | None, paths: list[str], transcript: str) -> Entry:
     videos, sounds, transcripts = (
         tuple(path for path in sorted(paths) if path.lower().endswith(suffixes))
         for suffixes in (VIDEO_SUFFIXES, SOUND_SUFFIXES, transcript)
     )
-    return Entry(_as_id(speaker), _as_id(name), subset, videos, sounds, transcripts)
+    return Entry(as_id(speaker), as_id(name), subset, videos, sounds, transcripts)
 
 
 def _with_distinct_ids(entries: list[Entry]) -> list[Entry]:
@@ -85,13 +104,12 @@ def _with_distinct_ids(entries: list[Entry]) -> list[Entry]:
     for entry in entries:
         sets[entry.id].add(entry.subset)
     return [
-        Entry(**{**vars(entry), "name": f"{entry.subset}-{entry.name}"}) if len(sets[entry.id]) > 1 else entry
-        for entry in entries
+        replace(entry, name=f"{entry.subset}-{entry.name}") if len(sets[entry.id]) > 1 else entry for entry in entries
     ]
 
 
-def _as_id(name: str) -> str:
-    return re.sub(r"[^\w.+-]", "_", name)
+def as_id(name: str) -> str:
+    return re.sub(r"[^\w.+-]", "_", unicodedata.normalize("NFC", name))
 
 
 def _files(root: Path) -> Iterator[tuple[tuple[str, ...], str, str, str]]:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable
 
-from espnet_avsr.corpus.utterance import LeftOut, Utterance
+from espnet_avsr.corpus.utterance import Utterance
 from espnet_avsr.media.source import ENCODER_RATE
 from espnet_avsr.text.tokens import characters, ctc_frames
 
 
 def unfit_for_training(
     utterances: Iterable[Utterance], shortest: float, longest: float, split: Callable[[str], list[str]] = characters
-) -> LeftOut:
+) -> dict[str, str]:
     """ESPnet would give text that is too long for its frames a CTC loss of 0, and say nothing."""
     left_out = {}
     for utterance in utterances:

@@ -5,12 +5,14 @@ from dataclasses import astuple, replace
 from functools import lru_cache, partial
 from pathlib import Path
 
+from espnet_avsr.corpus.clip_names import clip_file
 from espnet_avsr.corpus.utterance import LeftOut, Utterance
-from espnet_avsr.io.digest import content_digest, digest, file_state
+from espnet_avsr.io.digest import content_digest, file_state
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
 from espnet_avsr.io.parallel import parallel_map
 from espnet_avsr.media.clip import Extracted, extract
+from espnet_avsr.media.container import check_utterance_length, probe
 from espnet_avsr.media.landmarks import model_path
 from espnet_avsr.media.source import Source, file_behind, is_kaldi_specifier
 from espnet_avsr.text.normalize import normalize
@@ -26,11 +28,10 @@ def store_clips(
     if filmed := any(utterance.source.picture for utterance in utterances):
         model_path()  # without it every clip would fail, each for itself
     stored, left_out, notes = [], {}, {}
-    sources = [utterance.source for utterance in utterances]
-    results = parallel_map(partial(_store, folder=folder, size=size), sources, jobs, "sound and lip crops", chunk=4)
+    results = parallel_map(partial(_store, folder=folder, size=size), utterances, jobs, "sound and lip crops", chunk=4)
     for utterance, result in zip(utterances, results, strict=True):
         if isinstance(result, UserError):
-            left_out[utterance.id] = str(result)
+            left_out[utterance.id] = result
             continue
         text = normalize(utterance.text, lang)
         stored.append(replace(utterance, text=text, source=result.source, seconds=result.seconds))
@@ -43,14 +44,24 @@ def store_clips(
     return stored, left_out, notes
 
 
-def _store(source: Source, folder: Path, size: int) -> Extracted:
-    sound = digest(_VERSION, _content(source.sound), astuple(source.span))
-    lips = digest(_VERSION, _content(source.picture), astuple(source.span), size)
-    result = extract(source, folder / sound[:2] / f"{sound}.flac", folder / lips[:2] / f"{lips}.mp4", size)
+def _store(utterance: Utterance, folder: Path, size: int) -> Extracted:
+    source, file = utterance.source, partial(clip_file, folder, utterance.speaker, utterance.id)
+    sound = file((_VERSION, _content(source.sound), astuple(source.span)), ".flac")
+    lips = file((_VERSION, _content(source.picture), astuple(source.span), size), ".mp4")
+    if not (sound.exists() or lips.exists()):
+        _check_length(source)
+    result = extract(source, sound, lips, size)
     if not (result.source.sound or result.source.picture):
         where = f" after {source.span.start:g} s" if source.span.start else ""
         raise UserError(f"{shown(Path(source.picture or source.sound or ''))} has no sound and no face{where}")
     return result
+
+
+def _check_length(source: Source) -> None:
+    for value in {source.sound, source.picture}:
+        if value and not is_kaldi_specifier(value):
+            end = source.span.end or probe(Path(value)).seconds
+            check_utterance_length(Path(value), end - source.span.start)
 
 
 def _content(value: str | None) -> object:

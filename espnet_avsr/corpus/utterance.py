@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.progress import counted, duration
 from espnet_avsr.media.source import Source
 
-type LeftOut = dict[str, str]  # an utterance's id, and the reason
+type LeftOut = dict[str, UserError]  # by utterance id
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,10 @@ USER_ERROR_STATUS = 2
 class UserError(Exception):
     """A mistake in a file or an option. The message is one line: what, why, and the fix."""
 
+    def __init__(self, message: str, kind: str = "unreadable") -> None:
+        super().__init__(message)
+        self.kind = kind  # how `corpus check` files it
+
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of a message about a mistyped word: the nearest known one, or else all of a short list."""

@@ -29,7 +29,7 @@ def _mouths(pictures: Iterable[Picture | None], size: int) -> Iterator[Mouths]:
     """For each picture, every face's crop and how far its lips are apart."""
     for picture, poses in track_faces(pictures):
         yield {
-            face: (picture.colour(pose.mouth, pose.axis * CROP_SIDE, size), pose.opening)
+            face: (picture.colour(pose.mouth, pose.axis * CROP_SIDE, size, size), pose.opening)
             for face, pose in poses.items()
             if picture
         }

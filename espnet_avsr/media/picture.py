@@ -72,11 +72,16 @@ class Picture:
     def grey(self, centre: complex, across: complex, width: int, height: int, smooth: bool = False) -> np.ndarray:
         return self._cut(0, centre, across, width, height, smooth)
 
-    def colour(self, centre: complex, across: complex, side: int) -> av.VideoFrame:
-        """A square patch in the frame's own colour space and range."""
-        sides = (side, side // 2, side // 2)
-        planes = [self._cut(plane, centre, across, n, n, smooth=True).ravel() for plane, n in enumerate(sides)]
-        patch = av.VideoFrame.from_numpy_buffer(np.concatenate(planes).reshape(-1, side), format="yuv420p")
+    def whole(self) -> av.VideoFrame:
+        width, height = (2 * max(1, round(side / 2)) for side in (self.view.width, self.view.height))
+        return self.colour(complex(width, height) / 2, width, width, height)
+
+    def colour(self, centre: complex, across: complex, width: int, height: int) -> av.VideoFrame:
+        """A patch of even sides, in the frame's own colour space and range."""
+        planes = [
+            self._cut(n, centre, across, width // by, height // by, True).ravel() for n, by in enumerate((1, 2, 2))
+        ]
+        patch = av.VideoFrame.from_numpy_buffer(np.concatenate(planes).reshape(-1, width), format="yuv420p")
         patch.colorspace, patch.color_range = self._frame.colorspace, self._frame.color_range
         return patch
 

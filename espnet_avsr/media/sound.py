@@ -54,13 +54,19 @@ def _unbroken(frames: Iterator[tuple[float, float, Any]], span: Span) -> Iterato
 
 
 def _resampled(frames: Iterator[av.AudioFrame], rate: int) -> np.ndarray:
-    resampler = av.AudioResampler("flt", "mono", rate)
+    """The mean of the channels; one that is wired the other way round is turned first, or it would cancel the rest."""
+    resampler = av.AudioResampler("flt", rate=rate)
     pieces = []
     for frame in frames:
         frame.pts, frame.time_base = None, Fraction(1, frame.sample_rate)
         pieces += resampler.resample(frame)
-    pieces += resampler.resample(None)
-    return np.concatenate([np.zeros(0, np.float32), *(piece.to_ndarray()[0] for piece in pieces)])
+    if not (pieces := pieces + resampler.resample(None)):
+        return np.zeros(0, np.float32)
+    channels: np.ndarray = np.concatenate([piece.to_ndarray().reshape(piece.samples, -1) for piece in pieces])
+    products = channels.T @ channels
+    power = products.diagonal()
+    opposed = products[power.argmax()] < -0.5 * np.sqrt(power * power.max())
+    return channels @ np.where(opposed, -1, 1).astype(np.float32) / len(power)
 
 
 def _read_kaldi(specifier: str, span: Span) -> np.ndarray:
@@ -84,9 +90,9 @@ def _kaldi_samples(specifier: str) -> tuple[int, np.ndarray]:
 
 
 def save_sound(path: Path, samples: np.ndarray) -> None:
-    """16-bit FLAC, scaled to full range: the model z-scores its input, so the level carries nothing."""
+    """16 bits, scaled to full range: the model z-scores its input, so the level carries nothing."""
     with atomic_file(path) as partial:
-        soundfile.write(partial, samples * (0.99 / np.abs(samples).max()), SAMPLE_RATE, subtype="PCM_16")
+        soundfile.write(partial, samples * (0.99 / (np.abs(samples).max() or 1)), SAMPLE_RATE, subtype="PCM_16")
 
 
 def load_sound(path: str) -> np.ndarray:

@@ -8,6 +8,10 @@ FRAME_RATE = 25
 ENCODER_RATE = 50
 ROI_SIZE = 96
 
+MAX_SIDE = 8192  # pixels
+MAX_RECORDING_SECONDS = 12 * 3600
+MAX_UTTERANCE_SECONDS = 120
+
 SOUND_SUFFIXES = (".wav", ".flac", ".aiff", ".aif", ".caf", ".m4a", ".aac", ".mp3", ".ogg", ".opus", ".wma", ".amr")
 VIDEO_SUFFIXES: tuple[str, ...] = (
     ".mp4",

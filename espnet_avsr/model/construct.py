@@ -10,9 +10,9 @@ from espnet_avsr.io.errors import UserError, first_line, suggestion
 
 
 def choose[T](choices: Mapping[str, T], name: object, where: str) -> T:
-    if not isinstance(name, str) or name not in choices:
+    if not isinstance(name, str) or name.lower() not in choices:
         raise UserError(f"config key {where} cannot be {name}{suggestion(str(name), choices)}")
-    return choices[name]
+    return choices[name.lower()]
 
 
 def construct[T](kind: Callable[..., T], conf: Mapping[str, Any] | None, where: str, **given: Any) -> T:

@@ -1,12 +1,13 @@
 """Stage 1: from a corpus to data/{train,dev,test}."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 
 from espnet_avsr.corpus.data_dir import data_dir_digest, write_data_dir
-from espnet_avsr.corpus.layouts import LAYOUTS, Entry
+from espnet_avsr.corpus.layouts import Entry, list_corpus, require_media
 from espnet_avsr.corpus.split import SET_ASIDE, SETS, extend_split, read_split
 from espnet_avsr.corpus.utterance import Utterance, summary
 from espnet_avsr.io.digest import digest, file_state
@@ -14,6 +15,7 @@ from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import atomic_folder, shown, write_lines
 from espnet_avsr.io.progress import counted
 from espnet_avsr.io.tables import read_table, write_table
+from espnet_avsr.recipe.erased import is_marked
 from espnet_avsr.recipe.options import CorpusOptions
 from espnet_avsr.recipe.step import STAMP, Step, report_left_out, say, stamp_of
 from espnet_avsr.recipe.workdir import DEMO, Workdir
@@ -34,16 +36,17 @@ def prepare_data(work: Workdir, options: CorpusOptions, jobs: int) -> None:
         say(f"using your own data dirs in {shown(work.data)}")
         return
     root = Path(options.corpus) if options.corpus else _demo(work, options, jobs)
-    if not root.is_dir():
-        raise UserError(f"the corpus {shown(root)} is not there any more: give --corpus DIR")
-    entries = LAYOUTS[options.corpus_layout or "speakers"](root)
-    if not any(entry.videos or entry.sounds for entry in entries):
-        raise UserError(f"--corpus {shown(root)} holds no video or sound: expected <speaker>/<name>.mp4 and <name>.txt")
-    split_file = work.data / "splits" / f"{root.name}_{digest(options.corpus)[:6]}_by_{options.split}.txt"
+    layout, listed = list_corpus(root, options.corpus_layout)
+    require_media(root, listed)
+    erased = work.erased.read()
+    entries = [entry for entry in listed if not is_marked(erased, entry.speaker, entry.id)]
+    if back := len(listed) - len(entries):
+        say(f"ignoring {counted(back, 'erased utterance')} that the corpus holds again: run 'corpus erase' once more")
+    split_file = work.split_file(options)
     files = digest(asdict(options), [(path, file_state(path)) for entry in entries for path in entry.files])
 
     def make(_: Path) -> None:
-        _write_sets(work, options, entries, split_file, jobs)
+        _write_sets(work, options, layout, entries, jobs)
         work.remember_corpus(options)
 
     def is_whole() -> bool:
@@ -65,18 +68,19 @@ def _demo(work: Workdir, options: CorpusOptions, jobs: int) -> Path:
     return work.demo
 
 
-def _write_sets(work: Workdir, options: CorpusOptions, entries: list[Entry], split_file: Path, jobs: int) -> None:
+def _write_sets(work: Workdir, options: CorpusOptions, layout: str, entries: list[Entry], jobs: int) -> None:
     from espnet_avsr.corpus.reader import read_corpus
 
-    utterances, left_out = read_corpus(entries, options.lang, options.corpus_layout or "speakers", jobs)
+    utterances, left_out = read_corpus(entries, options.lang, layout, jobs)
     if not utterances:
-        raise UserError(f"no utterance of the corpus can be used; the first: {left_out[min(left_out)]}")
+        raise UserError(f"no utterance of the corpus can be used; the first: {next(iter(left_out.values()), 'erased')}")
+    split_file = work.split_file(options)
     earlier = read_split(split_file)
     in_folders = {entry.id: entry.subset for entry in entries if entry.subset}
     try:
         split = extend_split(utterances, in_folders | earlier, options.split)
         aside = f"its speaker is held out, or it is marked {SET_ASIDE}, in {shown(split_file)}"
-        left_out |= {key: aside for key, subset in split.items() if subset == SET_ASIDE}
+        left_out |= {key: UserError(aside) for key, subset in split.items() if subset == SET_ASIDE}
     finally:
         report_left_out(work.data, left_out)
     sets = {name: [u for u in utterances if split[u.id] == name] for name in SETS}
@@ -103,6 +107,17 @@ def _replace(folder: Path, utterances: Sequence[Utterance]) -> None:
     with atomic_folder(folder) as partial:
         write_data_dir(partial, utterances)
         write_lines(partial / STAMP, [_contents(partial)])
+
+
+@contextmanager
+def keeping_stamps(work: Workdir) -> Iterator[None]:
+    """Changes to stage 1's data dirs within the block are not taken for the user's own, and so not backed up."""
+    untouched = [
+        folder for name in SETS if (folder := work.data / name).exists() and stamp_of(folder) == _contents(folder)
+    ]
+    yield
+    for folder in untouched:
+        write_lines(folder / STAMP, [_contents(folder)])
 
 
 def _contents(folder: Path) -> str:

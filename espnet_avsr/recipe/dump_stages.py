@@ -14,6 +14,7 @@ from espnet_avsr.io.files import shown, write_lines
 from espnet_avsr.io.progress import counted
 from espnet_avsr.io.tables import read_table, write_table
 from espnet_avsr.media.source import file_behind
+from espnet_avsr.recipe.erased import is_marked
 from espnet_avsr.recipe.plan import DATA_DIGEST, Plan
 from espnet_avsr.recipe.step import Step, report_left_out, say, stamp_of
 from espnet_avsr.text.tokens import write_bpe_tokens, write_char_tokens
@@ -38,7 +39,7 @@ def extract_clips(plan: Plan) -> Iterator[Step]:
     for name in plan.sets:
         source, target = _data_dir(plan, name), plan.work.org(name)
         states = [file_state(plan.work.root / file_behind(value)) for value in _media(source)]
-        inputs = (data_dir_digest(source), states, plan.dump.roi_size, plan.corpus.lang, plan.work.root)
+        inputs = (data_dir_digest(source), states, plan.dump.roi_size, plan.dump.sync, plan.corpus.lang, plan.work.root)
         yield Step(target, inputs, partial(_extract, plan, name), is_whole=partial(_files_exist, target))
 
 
@@ -102,7 +103,9 @@ def _extract(plan: Plan, name: str, folder: Path) -> None:
     from espnet_avsr.corpus.store import store_clips
     from espnet_avsr.media.sheet import write_contact_sheet
 
-    utterances = read_data_dir(plan.work.data / name, plan.work.root)
+    utterances, erased = read_data_dir(plan.work.data / name, plan.work.root), plan.work.erased.read()
+    if back := [u.id for u in utterances if is_marked(erased, u.speaker, u.id)]:
+        raise UserError(f"data/{name} lists {back[0]}, which was erased: run 'corpus erase' on it once more")
     stored, left_out, notes = store_clips(
         utterances, plan.work.clips, plan.dump.roi_size, plan.corpus.lang, plan.run.nj
     )
@@ -110,6 +113,8 @@ def _extract(plan: Plan, name: str, folder: Path) -> None:
         first = f"; the first: {left_out[min(left_out)]}" if left_out else ""
         raise UserError(f"no utterance of {shown(plan.work.data / name)} can be used{first}")
     report_left_out(folder, left_out)
+    if plan.dump.sync:
+        stored = _in_step(plan, name, stored, folder)
     write_data_dir(folder, stored)
     sheet = ""
     if crop_files := {u.id: u.source.picture for u in stored if u.source.picture}:
@@ -119,6 +124,18 @@ def _extract(plan: Plan, name: str, folder: Path) -> None:
     if notes:
         write_table(folder / "masked.txt", notes)
         say(f"{len(notes)} of them lack some sound or picture: see {shown(plan.work.org(name) / 'masked.txt')}")
+
+
+def _in_step(plan: Plan, name: str, stored: list[Utterance], folder: Path) -> list[Utterance]:
+    from espnet_avsr.corpus.offsets import corrected, fit_sync, measure_offsets, offset_lines
+
+    # A held-out set can be too small to learn from, so the training set, which comes first, helps.
+    train = [] if name == plan.train_set else read_data_dir(plan.work.org(plan.train_set), plan.work.root)
+    offsets = measure_offsets(stored, partial(fit_sync, [*train, *stored], plan.run.nj), plan.run.nj)
+    write_lines(folder / "sync.tsv", offset_lines(offsets))
+    moved = counted(sum(offset.is_fault for offset in offsets.values()), "utterance")
+    say(f"{name}: moved the sound of {moved} into step with the lips: see {shown(plan.work.org(name) / 'sync.tsv')}")
+    return [corrected(utterance, offsets[utterance.id]) for utterance in stored]
 
 
 def _media(folder: Path) -> list[str]:

@@ -25,6 +25,7 @@ class DumpOptions:
 
     speed_perturb_factors: list[float] = field(default_factory=list)
     roi_size: int = ROI_SIZE
+    sync: bool = False
     min_wav_duration: float = 0.3
     max_wav_duration: float = 20.0
 

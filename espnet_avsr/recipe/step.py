@@ -1,10 +1,9 @@
 """A piece of a stage's work, which records what it was made from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from espnet_avsr.corpus.utterance import LeftOut
 from espnet_avsr.io.digest import digest
 from espnet_avsr.io.files import atomic_folder, read_text, shown, write_lines
 from espnet_avsr.io.progress import counted
@@ -50,7 +49,7 @@ def stamp_of(folder: Path) -> str:
     return read_text(folder / STAMP).strip() if (folder / STAMP).is_file() else ""
 
 
-def report_left_out(folder: Path, left_out: LeftOut) -> None:
+def report_left_out(folder: Path, left_out: Mapping[str, object]) -> None:
     (folder / LEFT_OUT).unlink(missing_ok=True)
     if left_out:
         write_table(folder / LEFT_OUT, left_out)

@@ -14,6 +14,7 @@ from espnet_avsr.io.files import read_text, shown, write_lines
 from espnet_avsr.io.tables import write_table
 from espnet_avsr.media.source import SAMPLE_RATE, Source
 from espnet_avsr.model.experiment import default_checkpoint, streams_of
+from espnet_avsr.recipe.erased import TRAINED_ON, Marks, speaker_mark, utterance_mark
 from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.step import Step, report_left_out, say
 from espnet_avsr.text.tokens import Tokenizer
@@ -96,6 +97,8 @@ def _training(plan: Plan) -> Step:
     def make(folder: Path) -> None:
         training, features = plan.training, _cached_features(plan)
         write_lines(folder / _IDENTITY, [plan.model_identity()])
+        learnt = [u for part in _parts(plan) for u in read_data_dir(plan.stats_dir / part, plan.work.root)]
+        Marks(folder / TRAINED_ON).add(mark for u in learnt for mark in (speaker_mark(u.speaker), utterance_mark(u.id)))
         shutil.copytree(plan.token_dir, folder, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
         say(f"the log is {shown(folder / 'train.log')}, and the curves are in {shown(folder / 'images')}")
         facts = {"token_list": Tokenizer(plan.token_dir).tokens, "token_type": plan.run.token_type}

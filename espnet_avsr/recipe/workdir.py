@@ -9,12 +9,14 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from espnet_avsr.io.digest import digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, shown, write_lines
+from espnet_avsr.recipe.erased import Marks
 from espnet_avsr.recipe.options import CorpusOptions, DumpOptions
 
 DEMO = "data/local/demo"
-_DUMP_STAGES = {"speed_perturb_factors": 2, "roi_size": 3, "min_wav_duration": 4, "max_wav_duration": 4}
+_DUMP_STAGES = {"speed_perturb_factors": 2, "roi_size": 3, "sync": 3, "min_wav_duration": 4, "max_wav_duration": 4}
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,14 @@ class Workdir:
     @property
     def exp(self) -> Path:
         return self.root / "exp"
+
+    @property
+    def erased(self) -> Marks:
+        return Marks(self.data / ".erased")
+
+    def split_file(self, options: CorpusOptions) -> Path:
+        name = Path(options.corpus or DEMO).name
+        return self.data / "splits" / f"{name}_{digest(options.corpus)[:6]}_by_{options.split}.txt"
 
     def org(self, subset: str) -> Path:
         return self.raw / "org" / subset

@@ -8,11 +8,9 @@ from espnet_avsr.decode.recogniser import Recogniser
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
 from espnet_avsr.media.clip import extract, load
-from espnet_avsr.media.container import probe
+from espnet_avsr.media.container import check_utterance_length, probe
 from espnet_avsr.media.source import Source
 from espnet_avsr.model.config import SHIPPED, load_config
-
-MAX_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -39,10 +37,9 @@ class Recognizer:
         return cls(HybridRecogniser.load(Path(model), None, options, None))
 
     def transcribe(self, path: str | Path) -> Transcript:
-        """The words of a sound or video file of up to a minute. A file that cannot be used raises UserError."""
+        """The words of a sound or video file of up to two minutes. A file that cannot be used raises UserError."""
         path, recogniser = Path(path), self._recogniser
-        if (seconds := probe(path).seconds) > MAX_SECONDS:
-            raise UserError(f"{shown(path)} lasts {seconds:.0f} s, over the limit of {MAX_SECONDS} s: cut it up")
+        check_utterance_length(path, probe(path).seconds)
         source = Source(str(path) if recogniser.hears else None, str(path) if recogniser.pixels else None)
         # Through stored files, as in stage 3, so that the model gets exactly what it would get in stage 12.
         with tempfile.TemporaryDirectory() as folder:

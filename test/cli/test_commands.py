@@ -33,7 +33,7 @@ def test_transcribe_says_what_stage_12_said(trained, model):
 
 
 def test_transcribe_uses_the_streams_there_are_and_goes_on_past_a_bad_file(data, model, cli, tmp_path):
-    soundfile.write(tmp_path / "long.wav", np.full(61 * 8000, 0.1), 8000)
+    soundfile.write(tmp_path / "long.wav", np.full(121 * 8000, 0.1), 8000)
     names = ["cut_off.mp4", "no_face.mp4", "no_audio.mp4", "telephone_8k.wav", "five_frames.mp4"]
     files = [*(data / "awkward" / name for name in names), tmp_path / "long.wav"]
     printed = cli("transcribe", *files, "--model", model, "--out", tmp_path / "out", "--format", "json", status=2)
@@ -44,7 +44,7 @@ def test_transcribe_uses_the_streams_there_are_and_goes_on_past_a_bad_file(data,
         "telephone_8k": ["audio"],
         "five_frames": ["audio", "video"],
     }
-    for said in ("cut_off.mp4 cannot be decoded", "from sound alone", "from the lips alone", "limit of 60 s"):
+    for said in ("cut_off.mp4 cannot be decoded", "from sound alone", "from the lips alone", "limit of 120 s"):
         assert said in printed.err
 
 

@@ -34,10 +34,21 @@ def read(folder):
 def test_files_as_people_keep_them(put, tmp_path):
     put("Айгүл Б/бір күн.MP4", "Айгүл Б/._бір күн.MP4", "Айгүл Б/.DS_Store", "README.txt", "__MACOSX/a/1.mp4")
     put(unicodedata.normalize("NFD", "Айгүл Б/бір күн.TXT"), text="\ufeffСәлем,\r\n\r\n2 әлем!\r\n")
-    put("b/1.avi", "b/1.wav", "b/1.txt", "c/1.mp4", "c/1.txt", "c/day.2/1.mp4", "c/day.2/1.txt")
+    put(
+        "b/1.avi",
+        "b/1.wav",
+        "b/1.txt",
+        "c/1.mp4",
+        "c/1.txt",
+        "c/1.jpg",
+        "c/2.rare",
+        "c/2.txt",
+        "c/day.2/1.mp4",
+        "c/day.2/1.txt",
+    )
     (tmp_path / "c" / "loop").symlink_to(tmp_path)
     utterances, left_out = read(tmp_path)
-    assert (sorted(utterances), left_out) == (["b-1", "c-1", "c-day.2-1", "Айгүл_Б-бір_күн"], {})
+    assert (sorted(utterances), left_out) == (["b-1", "c-1", "c-2", "c-day.2-1", "Айгүл_Б-бір_күн"], {})
     assert utterances["Айгүл_Б-бір_күн"].text == "сәлем екі әлем"
     assert utterances["b-1"].source == Source(f"{tmp_path}/b/1.wav", f"{tmp_path}/b/1.avi")
     assert utterances["c-1"].source == Source(f"{tmp_path}/c/1.mp4", f"{tmp_path}/c/1.mp4")
@@ -61,8 +72,8 @@ def test_each_bad_utterance_is_left_out_with_its_reason(put, tmp_path):
     }
     assert len(left_out) == len(reasons)
     for name, reason in reasons.items():
-        assert reason in left_out[f"a-{name}"]
-        assert f"a/{name}." in left_out[f"a-{name}"]
+        assert reason in str(left_out[f"a-{name}"])
+        assert f"a/{name}." in str(left_out[f"a-{name}"])
 
 
 def test_names_that_would_share_an_id_are_refused(put, tmp_path):

@@ -162,3 +162,9 @@ def test_a_file_that_stops_short_is_an_error(frames, tmp_path):
     with pytest.raises(UserError, match=r"half\.mp4"):
         extract_lips(tmp_path / "half.mp4", tmp_path / "out.mp4", 96)
     assert not (tmp_path / "out.mp4").exists()
+
+
+def test_a_picture_past_the_limit_is_refused(tmp_path):
+    video = write_video(tmp_path / "a.mkv", [np.zeros((16, 8200, 3), np.uint8)], codec="ffv1")
+    with pytest.raises(UserError, match="more than 8192 pixels"):
+        extract_lips(video, tmp_path / "out.mp4", 96)

@@ -7,7 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import correlate
 
+from espnet_avsr.io.errors import UserError
+from espnet_avsr.media.container import probe
 from espnet_avsr.media.noise import add_noise, mixture
+from espnet_avsr.media.picture import read_pictures
 from espnet_avsr.media.sound import read_sound
 from espnet_avsr.media.source import Span
 
@@ -79,3 +82,43 @@ def test_noise_is_added_at_the_snr_asked_for(snr, length, seed):
 def test_silent_noise_adds_nothing():
     speech = tone(16_000).astype(np.float32)
     assert (add_noise(speech, mixture([np.zeros(99)], len(speech), np.random.default_rng(0)), 0) == speech).all()
+
+
+def write_tracks(path, hertz, default=None, cover=False):
+    with av.open(str(path), "w") as container:
+        streams = [container.add_stream("flac", 16_000, layout="mono") for _ in hertz]
+        for number, stream in enumerate(streams):
+            stream.disposition = av.stream.Disposition.default if number == default else av.stream.Disposition(0)
+        if cover:
+            art = container.add_stream("mjpeg", 1, width=64, height=64, pix_fmt="yuvj420p")
+            art.disposition = av.stream.Disposition.attached_pic
+            container.mux([*art.encode(av.VideoFrame(64, 64, "yuvj420p")), *art.encode()])
+        for stream, pitch in zip(streams, hertz, strict=True):
+            frame = av.AudioFrame.from_ndarray((tone(16_000, 1, pitch)[None] * 9999).astype(np.int16), "s16", "mono")
+            frame.sample_rate, frame.pts = 16_000, 0
+            container.mux([*stream.encode(frame), *stream.encode()])
+    return path
+
+
+def test_of_several_tracks_the_default_is_heard(tmp_path):
+    sound = read_sound(str(write_tracks(tmp_path / "a.mkv", [300, 440], default=1)))
+    assert np.corrcoef(sound, tone(16_000))[0, 1] > 0.999
+
+
+def test_cover_art_is_not_a_picture(tmp_path):
+    file = write_tracks(tmp_path / "a.flac", [440], cover=True)
+    with av.open(str(file)) as container:
+        assert container.streams.video
+    assert (probe(file).has_picture, list(read_pictures(file))) == (False, [])
+
+
+@pytest.mark.parametrize("gains", [(1, -1), (0, 1), (1, 0, 0), (0,) * 9 + (1,)])
+def test_speech_is_heard_whichever_channels_hold_it(gains, tmp_path):
+    soundfile.write(tmp_path / "a.wav", tone(16_000)[:, None] * gains, 16_000)
+    assert abs(np.corrcoef(read_sound(str(tmp_path / "a.wav")), tone(16_000))[0, 1]) > 0.999
+
+
+def test_a_recording_past_the_limit_is_refused_before_it_is_decoded(tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.zeros(13 * 3600), 1)
+    with pytest.raises(UserError, match="over 12 hours"):
+        probe(tmp_path / "a.wav")

@@ -117,7 +117,7 @@ def test_noise_is_mixed_in_at_load_time(recorded, work):
         ("--max_epoch many", "max_epoch cannot be 'many'"),
         ("--encoder_conf num_block=2", "encoder_conf.num_block; did you mean num_blocks?"),
         ("--encoder_conf history=maybe", "encoder_conf.history cannot be 'maybe'"),
-        ("--encoder_conf attention_heads=5", "multiple of attention_heads"),
+        ("--encoder BiModal_Hformer --encoder_conf attention_heads=5", "multiple of attention_heads"),
         ("--encoder conformer", "encoder cannot be conformer"),
         ("--frontend_conf audio.type=mel", "frontend_conf.audio.type cannot be mel"),
         ("--frontend_conf video.sise=3", "frontend_conf.video.sise"),

@@ -4,6 +4,7 @@ import random
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import av
@@ -15,6 +16,7 @@ from espnet_avsr.corpus.split import SETS
 from espnet_avsr.io.files import read_text
 from espnet_avsr.io.parallel import cores
 from espnet_avsr.io.tables import write_table
+from espnet_avsr.recipe.dump_stages import extract_clips
 from espnet_avsr.recipe.options import CorpusOptions, DumpOptions, RunOptions
 from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.result_stages import decode
@@ -66,11 +68,15 @@ def _paper_size(work: Path, demo: Path) -> Iterator[Row]:
     yield timed_stage(1)
     everything = [u for name in SETS for u in read_data_dir(work / "data" / name, work)]
     write_data_dir(work / "data" / "all", everything)
-    command("run", "--workdir", work, "--stage", 3, "--stop_stage", 3, "--test_sets", "all")
+    # Cropping and decoding are not what is timed. One stored clip stands for all, and the hypotheses are the
+    # references with their words shuffled.
+    plan = Plan(Workdir(work), CorpusOptions(), DumpOptions(), RunOptions(test_sets=["all"], asr_tag="x"))
+    stored = read_data_dir(demo / "dump" / "raw" / "dev", demo)[0].source
+    for step in extract_clips(plan):
+        rows = [replace(u, source=stored, seconds=5.4) for u in read_data_dir(work / "data" / step.folder.name, work)]
+        replace(step, make=partial(write_data_dir, utterances=rows)).run()
     yield timed_stage(4)
     yield timed_stage(5)
-    # Decoding is not what is timed: the hypotheses are the references with their words shuffled.
-    plan = Plan(Workdir(work), CorpusOptions(), DumpOptions(), RunOptions(test_sets=["all"], asr_tag="x"))
     shutil.copytree(next(demo.glob("exp/asr_train_*")), plan.asr_dir)
     rng, words = random.Random(0), {u.id: u.text.split() for u in everything}
 

@@ -8,6 +8,7 @@ exec "$here/../../../run.sh" \
     --lang kk \
     --split speaker \
     --roi_size 224 \
+    --sync true \
     --max_wav_duration 8 \
     --token_type char \
     --nbpe 2000 \

@@ -6,11 +6,12 @@ from pathlib import Path
 import av
 import numpy as np
 
-from espnet_avsr.corpus.demo.face import SIDE, DrawnFace
+from espnet_avsr.corpus.demo.face import DrawnFace
 from espnet_avsr.corpus.demo.sentences import sentences
 from espnet_avsr.corpus.demo.voice import Speech, speak
 from espnet_avsr.io.files import atomic_folder, write_lines
 from espnet_avsr.io.parallel import parallel_map
+from espnet_avsr.media.encode import write_video
 from espnet_avsr.media.source import FRAME_RATE
 
 _VARIANTS = [*(f"m{n}" for n in range(1, 9)), *(f"f{n}" for n in range(1, 6)), "Andy", "Annie", "Denis", "Gene"]
@@ -45,12 +46,6 @@ def _film(task: tuple[Path, list[tuple[str, Speech]]]) -> None:
         write_lines(folder / f"{number:03}.txt", [text])
         samples = np.pad(speech.samples, round(_PAUSE * speech.rate))
         phonemes = [(start + _PAUSE, name) for start, name in speech.phonemes]
-        with av.open(str(folder.absolute() / f"{number:03}.mp4"), "w") as container:
-            options = {"crf": "23", "preset": "ultrafast", "threads": "1"}
-            picture = container.add_stream("libx264", FRAME_RATE, options, width=SIDE, height=SIDE)
-            sound = container.add_stream("aac", speech.rate, {"aac_coder": "fast"}, layout="mono", bit_rate=48_000)
-            for image in face.frames(phonemes, round(len(samples) / speech.rate * FRAME_RATE), rng.uniform(0, 6.3)):
-                container.mux(picture.encode(av.VideoFrame.from_ndarray(image)))
-            frame = av.AudioFrame.from_ndarray(samples[None], "s16", "mono")
-            frame.sample_rate, frame.pts = speech.rate, 0
-            container.mux([*picture.encode(), *sound.encode(frame), *sound.encode()])
+        images = face.frames(phonemes, round(len(samples) / speech.rate * FRAME_RATE), rng.uniform(0, 6.3))
+        frames = (av.VideoFrame.from_ndarray(image).reformat(format="yuv420p") for image in images)
+        write_video(folder / f"{number:03}.mp4", frames, samples / 2**15, speech.rate, crf=23)

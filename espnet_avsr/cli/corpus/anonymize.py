@@ -1,0 +1,32 @@
+"""`espnet-avsr corpus anonymize`"""
+
+import argparse
+import sys
+
+from espnet_avsr.cli.corpus import add_corpus, warn_left_out
+from espnet_avsr.cli.parser import Parser, absolute
+from espnet_avsr.io.errors import USER_ERROR_STATUS
+from espnet_avsr.io.files import shown
+from espnet_avsr.io.progress import counted
+
+
+def add_arguments(parser: Parser) -> None:
+    add_corpus(parser)
+    parser.add_argument("--out", type=absolute, required=True, help="a new folder for the copy")
+    parser.add_argument("--key", type=absolute, required=True, help="a new JSON file that maps new ids to old ones")
+
+
+def main(args: argparse.Namespace) -> int:
+    from espnet_avsr.corpus.anonymize import anonymize, check_destinations, without_addresses
+    from espnet_avsr.corpus.contents import read_contents
+    from espnet_avsr.corpus.speakers import read_speakers, speakers_file
+
+    check_destinations(args.corpus, args.out, args.key)
+    contents, file = read_contents(args.corpus, args.lang, args.nj, without_addresses), speakers_file(args.corpus)
+    done = anonymize(contents, read_speakers(file) if file else {}, args.out, args.key, args.nj)
+    warn_left_out(done.left_out)
+    if done.named:
+        print(f"warning: the speaker's name seems to be spoken in {', '.join(done.named)}", file=sys.stderr)
+    print(f"{counted(done.copied, 'utterance')} in {shown(args.out)}; {len(done.left_out)} left out")
+    print(f"Keep {shown(args.key)} private. Faces, voices and what is said can still identify people.")
+    return USER_ERROR_STATUS if done.left_out else 0

@@ -1,0 +1,31 @@
+"""`espnet-avsr corpus check`"""
+
+import argparse
+import json
+from collections import Counter
+from dataclasses import asdict
+
+from espnet_avsr.cli.corpus import add_corpus
+from espnet_avsr.cli.parser import Parser
+from espnet_avsr.io.progress import counted
+
+
+def add_arguments(parser: Parser) -> None:
+    add_corpus(parser)
+    parser.add_argument("--json", action="store_true")
+
+
+def main(args: argparse.Namespace) -> int:
+    from espnet_avsr.corpus.check import find_problems
+    from espnet_avsr.corpus.contents import read_contents
+
+    contents = read_contents(args.corpus, args.lang, args.nj)
+    problems, total = find_problems(contents, args.nj), len(contents.utterances) + len(contents.left_out)
+    if args.json:
+        print(json.dumps({"utterances": total, "problems": [*map(asdict, problems)]}, ensure_ascii=False, indent=1))
+    else:
+        for problem in problems:
+            print(f"{problem.kind}: {problem.message}")
+        kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(p.kind for p in problems).most_common())
+        print(f"{counted(total, 'utterance')}, {counted(len(problems), 'problem')}{kinds and f': {kinds}'}")
+    return int(bool(problems))
