@@ -1,4 +1,4 @@
 # The small model, trained for longer.
 base: ../../../../conf/tuning/train_small.yaml
-max_epoch: 50
+max_epoch: 80
 keep_nbest_models: 10
