@@ -19,7 +19,7 @@ _DETECTOR_WINDOW = 80
 # Eye corners, bridge and base of the nose, which speech does not move, and where an upright face has them:
 # in units of the distance between the eyes, from the centre of the detector's box.
 _RIGID = [36, 39, 42, 45, 27, 33]
-_UPRIGHT = np.array([-0.72, -0.29, 0.29, 0.72, 0, 0.78j]) - 0.42j
+_UPRIGHT = np.array([-0.72, -0.29, 0.29, 0.72, 0, 0.78j]) - 0.51j
 _CENTRED = _UPRIGHT - _UPRIGHT.mean()
 BOX = 2.45  # the side of the detector's box in the same units
 _PATCH, _PATCH_BOX = 180, 120
@@ -27,12 +27,11 @@ _PATCH, _PATCH_BOX = 180, 120
 
 @dataclass(frozen=True)
 class Pose:
-    """Where a face is. `axis` is the vector from one eye to the other; `opening` is the gap between the lips."""
+    """Where a face is. `axis` is the vector from one eye to the other."""
 
     centre: complex
     axis: complex
     mouth: complex = 0j
-    opening: float = 0.0
 
 
 def model_path() -> Path:
@@ -102,4 +101,4 @@ def fit(picture: Picture, near: Pose) -> Pose:
     points = near.centre + (np.array([complex(p.x, p.y) for p in shape.parts()]) - (1 + 1j) * (_PATCH - 1) / 2) * pixel
     axis = complex(np.vdot(_CENTRED, points[_RIGID]) / np.vdot(_CENTRED, _CENTRED))
     centre = points[_RIGID].mean() - _UPRIGHT.mean() * axis
-    return Pose(centre, axis, points[48:].mean(), abs((points[65:68].mean() - points[61:64].mean()) / axis))
+    return Pose(centre, axis, points[48:].mean())

@@ -12,7 +12,7 @@ from espnet_avsr.media.landmarks import BOX, Pose
 from espnet_avsr.media.picture import Picture
 
 # Times are in frames.
-_FIT_EVERY = 3
+_FIT_EVERY = 5
 _SMOOTH = 6  # on each side
 _BRIDGE = 5
 _SEARCH_EVERY, _SEARCH_EVERY_IF_EMPTY = 100, 8
@@ -61,13 +61,10 @@ class Face:
         self._record(picture, index, pose)
 
     def smoothed(self, index: int) -> Pose:
-        """The mean pose over half a second. The lips' opening is not smoothed."""
+        """The mean pose over half a second."""
         times = [time for time, _ in self._fits]
-        poses = np.array([(pose.centre, pose.axis, pose.mouth, pose.opening) for _, pose in self._fits]).T
-        centre, axis, mouth = (
-            complex(np.interp(index + _WINDOW, times, row).sum()) / len(_WINDOW) for row in poses[:3]
-        )
-        return Pose(centre, axis, mouth, float(np.interp(index, times, poses[3].real)))
+        parts = zip(*((pose.centre, pose.axis, pose.mouth) for _, pose in self._fits), strict=True)
+        return Pose(*(complex(np.interp(index + _WINDOW, times, part).sum()) / len(_WINDOW) for part in parts))
 
     def _record(self, picture: Picture, index: int, pose: Pose) -> None:
         self._fits.append((index, pose))

@@ -168,3 +168,15 @@ def test_a_picture_past_the_limit_is_refused(tmp_path):
     video = write_video(tmp_path / "a.mkv", [np.zeros((16, 8200, 3), np.uint8)], codec="ffv1")
     with pytest.raises(UserError, match="more than 8192 pixels"):
         extract_lips(video, tmp_path / "out.mp4", 96)
+
+
+@pytest.mark.parametrize("speaker", range(6))
+def test_the_speaker_is_taken_beside_a_larger_listener_who_nods(speaker, data, crop, tmp_path):
+    clips = sorted((data / "grid_other").iterdir())
+    silent = frames_of(clips[speaker - 1])[:6]  # before the sentence starts
+    listener = [
+        np.roll(cv2.resize(frame[20:260, 30:330], (360, 288)), int(6 * np.sin(n / 5)), 0)
+        for n, frame in enumerate((silent + silent[::-1]) * 7)
+    ]
+    both = [np.hstack(pair) for pair in zip(listener, frames_of(clips[speaker]), strict=False)]
+    assert distance(crop(write_video(tmp_path / "a.mp4", both))[0], crop(clips[speaker])[0]) < SAME + 1
