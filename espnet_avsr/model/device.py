@@ -24,5 +24,6 @@ def gains_from_bf16(device: torch.device) -> bool:
     return any(torch.cpu.get_capabilities().get(feature) for feature in ("avx512_bf16", "amx_bf16"))
 
 
-def describe_device(gpus: int) -> str:
+def describe_device(ngpu: int | None) -> str:
+    gpus = gpus_to_use(ngpu)
     return f"{gpus} × {torch.cuda.get_device_name()}" if gpus else f"the CPU ({torch.get_num_threads()} threads)"

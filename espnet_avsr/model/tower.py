@@ -1,6 +1,7 @@
 """A pretrained network from the Hugging Face hub or a folder, with part of it frozen."""
 
 import hashlib
+import sys
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import Any, Self
@@ -68,7 +69,8 @@ def _load(name: str, key: str, model_types: Collection[str], settings: dict[str,
     import transformers
 
     transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
     fix = f'name another with --asr_args "--frontend_conf {key}.name=<hub name or folder>"'
     try:
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)

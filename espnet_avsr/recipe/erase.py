@@ -7,19 +7,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from espnet_avsr.corpus.clip_names import clip_files, original, speaker_folder
-from espnet_avsr.corpus.layouts import as_id, list_corpus
+from espnet_avsr.corpus.layouts import Entry, as_id, list_corpus
 from espnet_avsr.corpus.speakers import speakers_file, without_speaker
 from espnet_avsr.io.errors import UserError, suggestion
 from espnet_avsr.io.files import atomic_file, read_text, shown
 from espnet_avsr.io.tables import read_table
-from espnet_avsr.media.source import file_behind, is_kaldi_specifier
+from espnet_avsr.media.source import SOUND_SUFFIXES, VIDEO_SUFFIXES, file_behind, is_kaldi_specifier
 from espnet_avsr.recipe.data_stage import keeping_stamps
 from espnet_avsr.recipe.erased import TRAINED_ON, speaker_mark, utterance_mark
 from espnet_avsr.recipe.options import CorpusOptions
 from espnet_avsr.recipe.step import STAMP
 from espnet_avsr.recipe.workdir import Workdir
 
-_NOT_TABLES = {".jpg", ".json", ".ark", ".wav", ".flac", ".mp4", ".npy", ".npz", ".gz", ".pth", ".model"}
+_NOT_TABLES = {".ark", ".json", *SOUND_SUFFIXES, *VIDEO_SUFFIXES}
 
 
 @dataclass
@@ -44,6 +44,8 @@ class Erasure:
         owners = {entry.id: entry.speaker for entry in entries}
         for folder in folders:
             owners |= {original(key): original(name) for key, name in read_table(folder / "utt2spk").items()}
+        speaker = speaker and (speaker if speaker in owners.values() else as_id(speaker))
+        utterance = utterance and (utterance if utterance in owners else as_id(utterance))
         chosen = {key: name for key, name in owners.items() if name == speaker or key == utterance}
         if not chosen and not (speaker and speaker_folder(work.clips, speaker).exists()):
             kind, name, known = (
@@ -53,7 +55,7 @@ class Erasure:
         erasure = cls(work, chosen, speaker)
         erasure.remove |= {Path(file) for entry in entries if entry.id in chosen for file in entry.files}
         if speaker and root.is_dir():
-            erasure._find_in_corpus(root, speaker)
+            erasure._find_in_corpus(root, speaker, [entry for entry in entries if entry.id not in chosen])
         erasure._find_stored()
         erasure._find_in_data_dirs(folders)
         erasure._find_in_results()
@@ -83,10 +85,12 @@ class Erasure:
     def _marks(self) -> set[str]:
         return {*map(utterance_mark, self.utterances), *([speaker_mark(self.speaker)] if self.speaker else [])}
 
-    def _find_in_corpus(self, root: Path, speaker: str) -> None:
+    def _find_in_corpus(self, root: Path, speaker: str, others: list[Entry]) -> None:
         """A folder of the speaker's name goes whole, with any notes and thumbnails in it."""
         inside = {parent for file in self.remove for parent in file.parents if root in parent.parents}
-        self.remove |= {folder for folder in inside if as_id(folder.name) == speaker}
+        for folder in (folder for folder in inside if as_id(folder.name) == speaker):
+            if not any(entry.files[0].startswith(f"{folder}/") for entry in others):
+                self.remove.add(folder)
         if (file := speakers_file(root)) and (text := without_speaker(file, speaker)) is not None:
             self.rewrite[file] = text
 
@@ -106,7 +110,8 @@ class Erasure:
             recordings: dict[bool, set[str]] = {True: set(), False: set()}
             for key in read_table(folder / "utt2spk"):
                 recordings[original(key) in self.utterances].add((segments.get(key) or key).split()[0])
-            for scp in folder.glob("*.scp") if folder.is_relative_to(self.work.data) else ():
+            # A backup may be of another corpus, where the same id is somebody else.
+            for scp in folder.glob("*.scp") if folder.parent == self.work.data else ():
                 table = read_table(scp)
                 for theirs, keys in recordings.items():
                     media[theirs] |= {table[key] for key in keys & table.keys()}
@@ -117,7 +122,7 @@ class Erasure:
         for value in media[True]:
             if is_kaldi_specifier(value) or (self.work.root / value).resolve() in needed:
                 self.shared.add(file_behind(value))
-            else:
+            elif (self.work.root / value).is_file():
                 self.remove.add(self.work.root / value)
         self.shared |= {str(path.resolve()) for path in self.remove if path.is_symlink()}
 
@@ -130,7 +135,8 @@ class Erasure:
         for decoded in self.work.exp.glob("asr_*/*/*/token_int"):
             self._filter_tables(decoded.parent, set())
             trn = decoded.parent / "score_wer" / "ref.trn"
-            if trn.exists() and any(f"{key})" in text for text in [read_text(trn)] for key in self.utterances):
+            scored = read_text(trn) if trn.exists() else ""
+            if any(f"{key})" in scored for key in self.utterances):
                 self.remove |= set(decoded.parent.glob("score_*"))
 
     def _filter_tables(self, folder: Path, recordings: set[str]) -> None:
@@ -142,7 +148,10 @@ class Erasure:
         """A table without their lines; None if it has none."""
         if file.suffix.lower() in _NOT_TABLES:
             return None
-        lines = file.read_text("utf-8-sig", errors="surrogateescape").split("\n")
+        try:
+            lines = read_text(file).split("\n")
+        except UserError:  # not text
+            return None
         kept = list(self._kept_lines(lines, recordings, by_speaker=file.name.startswith("spk2")))
         return None if kept == lines else "\n".join(kept)
 

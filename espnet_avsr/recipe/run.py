@@ -84,9 +84,11 @@ def _announce(plan: Plan, wanted: list[int]) -> None:
         from espnet_avsr.model.device import describe_device
 
         SearchOptions.of(plan.search)
-        training = plan.training
-        size = f"{training.parameters / 1e6:.1f} M parameters, {training.trained_parameters / 1e6:.1f} M trained"
-        device = describe_device(training.gpus) + " in bf16" * training.bf16
-        print(f"Training {shown(plan.config_file)} ({size}) on {device}", flush=True)
+        print(f"Training {shown(plan.config_file)} on {describe_device(plan.run.ngpu)}", flush=True)
+        training = plan.training  # may download pretrained weights
+        size = (
+            f"{training.parameters / 1e6:.1f} M parameters, {training.trained_parameters / 1e6:.1f} M of them trained"
+        )
+        say(size + ", in bf16" * training.bf16 + f", on {training.gpus} of the GPUs" * (training.gpus > 1))
         if not training.gpus and training.parameters > 20e6:
             say("That is very slow without a GPU; --asr_config conf/tuning/train_small.yaml suits a CPU.")

@@ -34,6 +34,10 @@ def train(plan: Plan) -> Iterator[Step]:
         not identity.exists() or read_text(identity).strip() != plan.model_identity()
     ):
         raise UserError(f"{shown(plan.asr_dir)} holds a model of other data or settings: give another --asr_tag")
+    epochs = max((int(file.name.removesuffix("epoch.pth")) for file in plan.asr_dir.glob("[0-9]*epoch.pth")), default=0)
+    if isinstance(wanted := plan.config.get("max_epoch"), int) and epochs > wanted:
+        fix = "raise max_epoch, or name a new experiment with --asr_tag"
+        raise UserError(f"{shown(plan.asr_dir)} has had {epochs} epochs, more than max_epoch {wanted}: {fix}")
     # Stage 10 depends on the config, so swapping --asr_config at stage 11 brings it up to date.
     if not (shapes := _shapes(plan)).is_current():
         yield shapes

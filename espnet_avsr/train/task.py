@@ -29,6 +29,7 @@ class AvsrTask(AbsTask):
             parser.add_argument(f"--{key}_conf", default={})
         parser.add_argument("--feature_cache", default=True)
         parser.set_defaults(use_tensorboard=False, num_att_plot=0, batch_type="sorted", unused_parameters=True)
+        parser.set_defaults(fold_length=[80_000])  # as asr.sh passes it, for `batch_type: folded`
 
     @classmethod
     def main_worker(cls, args: argparse.Namespace) -> None:

@@ -109,3 +109,10 @@ def test_own_data_dirs_lose_only_recordings_that_nobody_else_is_in(tiny_corpus, 
     assert "cut their part out yourself: both.mp4" in printed
     assert sorted(file.name for file in tmp_path.glob("*.mp4")) == ["both.mp4", "elsewhere.mp4"]
     assert [list(read_table(tmp_path / "data/train" / name)) for name in tables] == [["both"]] * 2 + [["b1"]] * 3
+
+
+def test_a_folder_that_holds_other_speakers_stays(corpus, cli, tmp_path):
+    shutil.move(corpus / "voice01", corpus / "train")
+    shutil.move(corpus / "voice02", corpus / "train" / "voice02")
+    cli("corpus", "erase", "--workdir", tmp_path, "--corpus", corpus, "--speaker", "train", "--yes")
+    assert [path.name for path in (corpus / "train").iterdir()] == ["voice02"]

@@ -103,6 +103,7 @@ def test_an_explicit_tag_never_takes_another_model(work, cli):
     tag = model_dir(work).name.removeprefix("asr_")
     assert "give another --asr_tag" in cli.refused("run", *SMALL, "--asr_args", "--seed 7", "--asr_tag", tag)
     assert "more than max_epoch 1" in cli.refused("run", *SMALL, "--asr_args", f"{QUICK} 1")
+    assert "Stage 13" in cli("run", "--stage", 12, *TINY).out
 
 
 def test_more_epochs_continue_the_experiment_and_retire_its_old_results(work, cli):

@@ -49,6 +49,11 @@ def test_every_shipped_config_trains_and_decodes(config, work, cli, towers):
     assert "|decode_avsr" in (work / "exp/asr_x/RESULTS.md").read_text()
 
 
+@pytest.mark.parametrize("batching", [{"batch_type": "folded"}, {"batch_type": "numel", "batch_bins": 100_000}])
+def test_espnets_other_batch_types(batching, work, cli):
+    assert train(cli, config_of("train_small", **batching, batch_size=4), "x")["train"]["total_count"] > 1
+
+
 def test_cached_features_give_the_same_loss_and_are_shared(work, cli, towers):
     live = train(cli, config_of("train_avsr", towers, feature_cache=False), "live")
     train(cli, config_of("train_vit_finetune", towers), "trained")

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from espnet_avsr.cli.parser import Parser, absolute
-from espnet_avsr.corpus.layouts import as_id
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
 from espnet_avsr.io.progress import counted
@@ -14,8 +13,8 @@ from espnet_avsr.io.progress import counted
 
 def add_arguments(parser: Parser) -> None:
     whose = parser.add_mutually_exclusive_group(required=True)
-    whose.add_argument("--speaker", metavar="ID", type=as_id, help="as in utt2spk, or the name of their folder")
-    whose.add_argument("--utterance", metavar="ID", type=as_id, help="as in utt2spk")
+    whose.add_argument("--speaker", metavar="ID", help="as in utt2spk, or the name of their folder")
+    whose.add_argument("--utterance", metavar="ID", help="as in utt2spk")
     parser.add_argument("--workdir", type=absolute, default=Path.cwd(), help="default: this folder")
     parser.add_argument("--corpus", type=absolute, help="default: the one that the work folder remembers")
     parser.add_argument("--yes", action="store_true", help="do not ask")

@@ -1,0 +1,81 @@
+"""From a config to ESPnet's arguments, with an error for whatever ESPnet would ignore or meet hours later."""
+
+import argparse
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from espnet_avsr.io.errors import UserError, suggestion
+from espnet_avsr.model.avsr import AvsrModel
+from espnet_avsr.model.build import read_checkpoint
+from espnet_avsr.model.construct import choose, construct
+from espnet_avsr.model.device import gpus_to_use
+from espnet_avsr.model.experiment import default_checkpoint
+from espnet_avsr.train.task import AvsrTask
+
+_SET_BY_THE_RECIPE = {"output_dir", "ngpu", "resume", "config", "collect_stats", "dry_run", "print_config", "required"}
+_SET_BY_THE_RECIPE |= {"train_shape_file", "train_data_path_and_name_and_type", "iterator_type", "multiple_iterator"}
+_SET_BY_THE_RECIPE |= {"valid_shape_file", "valid_data_path_and_name_and_type", "train_dtype"}
+
+
+def arguments_of(config: Mapping[str, Any]) -> argparse.Namespace:
+    """ESPnet's defaults under the config. ESPnet itself checks the types of command-line values only."""
+    parser = AvsrTask.get_parser()
+    args = parser.parse_args([])
+    actions = {action.dest: action for action in parser._actions if action.dest in args}
+    for key, value in config.items():
+        if key in _SET_BY_THE_RECIPE:
+            raise UserError(f"config key {key} is set by the recipe: remove it")
+        if key not in actions:
+            raise UserError(f"unknown config key {key}{suggestion(key, actions)}")
+        try:
+            setattr(args, key, _typed(actions[key], value))
+        except (ValueError, TypeError, argparse.ArgumentTypeError):
+            hint = suggestion(str(value), map(str, choices)) if (choices := actions[key].choices) else ""
+            raise UserError(f"config key {key} cannot be {value!r}{hint}") from None
+    return args
+
+
+def training_gpus(args: argparse.Namespace, ngpu: int | None) -> int:
+    """ESPnet shares each batch out among the GPUs, so it cannot use more of them than a batch has utterances."""
+    gpus = gpus_to_use(ngpu)
+    most = args.batch_size if args.batch_type in ("sorted", "unsorted") else gpus
+    if ngpu is not None and ngpu > most:
+        raise UserError(f"--ngpu {ngpu} is more than batch_size {most}: raise batch_size")
+    return min(gpus, most)
+
+
+def check_against_model(args: argparse.Namespace, model: AvsrModel) -> None:
+    from espnet2.tasks.abs_task import optim_classes, scheduler_classes
+
+    optimizer = construct(optim_classes[args.optim], args.optim_conf, "optim_conf", params=model.parameters())
+    if args.scheduler:
+        scheduler = choose(scheduler_classes, args.scheduler, "scheduler")
+        construct(scheduler, args.scheduler_conf, "scheduler_conf", optimizer=optimizer)
+    measures = {
+        "loss",
+        *(["loss_ctc", "cer_ctc"] if model.ctc else []),
+        *(["loss_att", "acc"] if model.decoder else []),
+    }
+    if (measure := default_checkpoint(vars(args)).split(".")[1]) not in measures:
+        raise UserError(f"config key best_model_criterion: this model has no {measure}{suggestion(measure, measures)}")
+    names = [name for name, _ in model.named_parameters()]
+    for prefix in args.freeze_param:
+        if not any(name == prefix or name.startswith(f"{prefix}.") for name in names):
+            raise UserError(f"config key freeze_param: the model has no part named {prefix}")
+    for source in args.init_param:
+        read_checkpoint(Path(source.split(":")[0]))  # ESPnet's own loader would offer to run what the file holds
+
+
+def _typed(action: argparse.Action, value: Any) -> Any:
+    if callable(action.type) and not isinstance(value, list) and not (value is None and action.default is None):
+        value = action.type(str(value))
+    needs_list = isinstance(action.default, list | tuple) and action.dest != "keep_nbest_models"
+    if (
+        (needs_list and not isinstance(value, list))
+        or (action.choices and value not in action.choices)
+        or (isinstance(action.default, bool) and not isinstance(value, bool))
+        or (action.dest in ("max_epoch", "batch_size", "accum_grad") and value < 1)
+    ):
+        raise ValueError
+    return value
