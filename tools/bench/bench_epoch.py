@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench_setup import Row, command, grid_sample, ratio
+from espnet2.train.reporter import Reporter
 
 from espnet_avsr.model.build import read_checkpoint
 
@@ -16,7 +17,9 @@ def measure(scratch: Path) -> Iterator[Row]:
     epochs = []
     for cached in ("false", "true"):
         command("run", *options, "--asr_tag", cached, "--asr_args", f"{_ARGS} --feature_cache {cached}")
-        epochs.append(read_checkpoint(scratch / "exp" / f"asr_{cached}" / "checkpoint.pth")["reporter"]["stats"][2])
+        reporter = Reporter()
+        reporter.load_state_dict(read_checkpoint(scratch / "exp" / f"asr_{cached}" / "checkpoint.pth")["reporter"])
+        epochs.append(reporter.stats[2])
     live, cached_seconds = (sum(epoch[part]["time"].total_seconds() for part in ("train", "valid")) for epoch in epochs)
     yield ratio("second epoch, ViT run on every step", live, cached_seconds, 10)
     losses = [epoch["train"]["loss"] for epoch in epochs]
