@@ -34,6 +34,7 @@ model_conf:
 optim: adamw
 optim_conf:
   lr: 1.0e-4
+  fused: true  # the same update, in one pass over the weights
 scheduler: warmuplr
 scheduler_conf:
   warmup_steps: 10000  # ours

@@ -25,7 +25,7 @@ specaug_conf:
   time_mask_width_range: [0, 8]
   num_time_mask: 2
 
-optim_conf: {lr: 3.0e-3, weight_decay: 0.05, betas: [0.9, 0.98], fused: true}
+optim_conf: {lr: 3.0e-3, weight_decay: 0.05, betas: [0.9, 0.98]}
 scheduler_conf: {warmup_steps: 300}
 batch_size: 8
 max_epoch: 16

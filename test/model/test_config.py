@@ -8,7 +8,7 @@ PAPER = load_config(SHIPPED / "train_avsr.yaml")
 
 def test_a_config_inherits_and_overrides(tmp_path):
     (tmp_path / "mine.yaml").write_bytes(b"\xef\xbb\xbfbase: conf/train_avsr.yaml\r\noptim_conf: {lr: 1e-3}\r\n")
-    assert load_config(tmp_path / "mine.yaml") == {**PAPER, "optim_conf": {"lr": 0.001}}
+    assert load_config(tmp_path / "mine.yaml") == {**PAPER, "optim_conf": {"lr": 0.001, "fused": True}}
 
 
 def test_a_shipped_config_can_be_copied_elsewhere(tmp_path):
@@ -21,9 +21,9 @@ def test_a_shipped_config_can_be_copied_elsewhere(tmp_path):
     [
         ("--max_epoch 3", "max_epoch", 3),
         ("--max-epoch=3", "max_epoch", 3),
-        ("--optim_conf lr=1e-3 eps=0.1", "optim_conf", {"lr": 0.001, "eps": 0.1}),
-        ("--optim_conf '{eps: 0.1}'", "optim_conf", {"lr": 1e-4, "eps": 0.1}),
-        ("--optim_conf.lr 2", "optim_conf", {"lr": 2}),
+        ("--optim_conf lr=1e-3 eps=0.1", "optim_conf", {"lr": 0.001, "eps": 0.1, "fused": True}),
+        ("--optim_conf '{eps: 0.1}'", "optim_conf", {"lr": 1e-4, "eps": 0.1, "fused": True}),
+        ("--optim_conf.lr 2", "optim_conf", {"lr": 2, "fused": True}),
         ("--scheduler none", "scheduler_conf", None),
         ("--freeze_param decoder", "freeze_param", ["decoder"]),
         ("--best_model_criterion valid loss min", "best_model_criterion", [["valid", "loss", "min"]]),
