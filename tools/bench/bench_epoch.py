@@ -1,4 +1,4 @@
-"""The paper's model on ten GRID clips, with and without the cache of its frozen ViT's features."""
+"""The paper's model on twenty GRID clips, with and without the cache of its frozen ViT's features."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +13,7 @@ _ARGS = "--frontend_conf audio.name=facebook/wav2vec2-base-960h --max_epoch 2 --
 
 
 def measure(scratch: Path) -> Iterator[Row]:
-    options = [*grid_sample(scratch / "grid", 10), "--workdir", scratch, "--roi_size", 224, "--stop_stage", 11]
+    options = [*grid_sample(scratch / "grid", 20), "--workdir", scratch, "--roi_size", 224, "--stop_stage", 11]
     epochs = []
     for cached in ("false", "true"):
         command("run", *options, "--asr_tag", cached, "--asr_args", f"{_ARGS} --feature_cache {cached}")
