@@ -80,8 +80,9 @@ def list_corpus(root: Path, layout: str | None = None) -> tuple[str, list[Entry]
         raise UserError(f"the corpus {shown(root)} is not a folder")
     entries = LAYOUTS[layout or "speakers"](root)
     paired = any(entry.transcripts and entry.files[1:] for entry in entries)
-    if not layout and not paired and any(entry.transcripts for entry in grid(root)):
-        return "grid", grid(root)
+    as_grid = [] if layout or paired else grid(root)
+    if any(entry.transcripts for entry in as_grid):
+        return "grid", as_grid
     return layout or "speakers", entries
 
 
