@@ -28,6 +28,7 @@ install_system_packages() {
     if $1; then
         has sctk || has sclite || missing+=(sctk)
         has shellcheck || missing+=(shellcheck)
+        has chromium || has chromium-browser || has google-chrome || missing+=(chromium)
     fi
     if [ ${#missing[@]} -eq 0 ]; then
         return

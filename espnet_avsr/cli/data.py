@@ -23,7 +23,7 @@ def add_arguments(parser: Parser) -> None:
 
 def given(args: argparse.Namespace, options: type) -> dict[str, Any]:
     """The fields of the dataclass `options` that the user typed."""
-    return {field.name: value for field in fields(options) if (value := getattr(args, field.name)) is not None}
+    return {field.name: value for field in fields(options) if (value := getattr(args, field.name, None)) is not None}
 
 
 def main(args: argparse.Namespace) -> int:

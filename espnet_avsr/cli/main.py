@@ -11,11 +11,15 @@ from espnet_avsr.io.errors import USER_ERROR_STATUS, UserError, suggestion
 COMMANDS = {
     "run": "run the recipe's stages, from videos to a results table",
     "data": "stage 1 alone, as local/data.sh calls it",
+    "experiment": "train and test many systems, over seeds and noise, for one report",
     "corpus": "check, describe, import, anonymise and erase corpora",
-    "transcribe": "turn short sound or video files into text",
+    "transcribe": "turn sound or video files into text or captions",
     "roi": "crop the lips from videos",
     "normalize": "normalise transcripts, from standard input to standard output",
     "score": "compare hypotheses with references",
+    "compare": "test whether two systems differ, by a paired bootstrap",
+    "punctuate": "train or apply a model that restores punctuation and capitals",
+    "export": "write a model's CTC path as TorchScript, as ONNX or for Triton",
 }
 
 

@@ -57,6 +57,12 @@ def absolute(text: str) -> Path:
     return Path(text).expanduser().resolve()
 
 
+def existing_file(text: str) -> Path:
+    if not (path := absolute(text)).is_file():
+        raise argparse.ArgumentTypeError(f"{text} is not a file")
+    return path
+
+
 def at_least(lowest: int) -> Callable[[str], int]:
     def convert(text: str) -> int:
         if not text.isdecimal() or int(text) < lowest:

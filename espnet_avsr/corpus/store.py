@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, replace
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 from espnet_avsr.corpus.clip_names import clip_file
 from espnet_avsr.corpus.utterance import LeftOut, Utterance
-from espnet_avsr.io.digest import content_digest, file_state
+from espnet_avsr.io.digest import file_state, remembered_digest
 from espnet_avsr.io.errors import UserError
-from espnet_avsr.io.files import shown
-from espnet_avsr.io.parallel import parallel_map
+from espnet_avsr.io.files import DamagedFile, shown
+from espnet_avsr.io.parallel import Workers, parallel_map
 from espnet_avsr.media.clip import Extracted, extract
 from espnet_avsr.media.container import check_utterance_length, probe
 from espnet_avsr.media.landmarks import model_path
@@ -22,13 +22,15 @@ _VERSION = 1
 
 
 def store_clips(
-    utterances: Sequence[Utterance], folder: Path, size: int, lang: str, jobs: int
+    utterances: Sequence[Utterance], folder: Path, size: int, lang: str, workers: Workers
 ) -> tuple[list[Utterance], LeftOut, dict[str, str]]:
     """The utterances as stored, those left out, and a note on each that lacks part of its sound or picture."""
     if filmed := any(utterance.source.picture for utterance in utterances):
         model_path()  # without it every clip would fail, each for itself
     stored, left_out, notes = [], {}, {}
-    results = parallel_map(partial(_store, folder=folder, size=size), utterances, jobs, "sound and lip crops", chunk=4)
+    results = parallel_map(
+        partial(_store, folder=folder, size=size), utterances, workers, "sound and lip crops", chunk=4
+    )
     for utterance, result in zip(utterances, results, strict=True):
         if isinstance(result, UserError):
             left_out[utterance.id] = result
@@ -50,7 +52,10 @@ def _store(utterance: Utterance, folder: Path, size: int) -> Extracted:
     lips = file((_VERSION, _content(source.picture), astuple(source.span), size), ".mp4")
     if not (sound.exists() or lips.exists()):
         _check_length(source)
-    result = extract(source, sound, lips, size)
+    try:
+        result = extract(source, sound, lips, size)
+    except DamagedFile:  # it has been removed
+        result = extract(source, sound, lips, size)
     if not (result.source.sound or result.source.picture):
         where = f" after {source.span.start:g} s" if source.span.start else ""
         raise UserError(f"{shown(Path(source.picture or source.sound or ''))} has no sound and no face{where}")
@@ -70,12 +75,7 @@ def _content(value: str | None) -> object:
         return None
     if is_kaldi_specifier(value):
         return value, [file_state(file_behind(word.strip("'\""))) for word in value.split()]
-    return _file_digest(value, file_state(value))
-
-
-@lru_cache(64)  # a video gives both streams, and a long recording many segments
-def _file_digest(path: str, _state: object) -> str:
-    try:
-        return content_digest(Path(path))
+    try:  # a video gives both streams, and a long recording many segments
+        return remembered_digest(Path(value))
     except OSError as error:
-        raise UserError(f"cannot read {shown(Path(path))}: {error.strerror}") from None
+        raise UserError(f"cannot read {shown(Path(value))}: {error.strerror}") from None

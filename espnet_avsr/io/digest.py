@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from functools import lru_cache
 from pathlib import Path
 
 _LENGTH = 20
@@ -25,3 +26,13 @@ def file_state(path: str | Path) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_size, status.st_mtime_ns
+
+
+def remembered_digest(path: Path) -> str:
+    """`content_digest`, worked out once for as long as the file stays as it is."""
+    return _digest_in_state(path, file_state(path))
+
+
+@lru_cache(64)
+def _digest_in_state(path: Path, _state: object) -> str:
+    return content_digest(path)

@@ -1,5 +1,6 @@
 """Reading text, and writing files that appear whole or not at all."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -7,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from espnet_avsr.io.errors import UserError
+
+_FULL = 1 << 20  # bytes free
 
 
 def shown(path: Path) -> str:
@@ -27,13 +30,35 @@ def read_text(path: Path) -> str:
     return text
 
 
+class DamagedFile(UserError):
+    """A stored file that could not be read, and can be made again."""
+
+
+def damaged(path: Path) -> DamagedFile:
+    """Removes the file, and says so."""
+    path.unlink(missing_ok=True)
+    return DamagedFile(f"{shown(path)} was damaged: run the same command again to remake it")
+
+
+@contextmanager
+def noticing_a_full_disk(folder: Path) -> Iterator[None]:
+    """Each library reports it in its own way, and none of them may pass for a fault of the input."""
+    try:
+        yield
+    except Exception:
+        if shutil.disk_usage(folder).free < _FULL:
+            raise OSError(errno.ENOSPC, "the disk is full: free some space and run it again", shown(folder)) from None
+        raise
+
+
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """A temporary name to write to, which becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".partial{os.getpid()}.{path.name}")
     try:
-        yield partial
+        with noticing_a_full_disk(path.parent):
+            yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -47,7 +72,8 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(leftover, ignore_errors=True)
     partial.mkdir(parents=True)
     try:
-        yield partial
+        with noticing_a_full_disk(path.parent):
+            yield partial
         if path.exists():
             path.rename(old)
         partial.rename(path)

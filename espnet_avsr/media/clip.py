@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
@@ -22,6 +21,10 @@ class Clip:
     sound: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
     lips: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint8))
     face: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+
+    @property
+    def is_empty(self) -> bool:
+        return not (len(self.sound) or self.face.any())
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ def extract(source: Source, sound_file: Path, lips_file: Path, size: int) -> Ext
         stored = lips_file.exists()
         face = load_face_mask(lips_file) if stored else extract_lips(Path(source.picture), lips_file, size, source.span)
     sound = str(sound_file) if source.sound and sound_file.exists() else None
-    seconds = max(soundfile.info(sound).frames / SAMPLE_RATE if sound else 0, face.any() * len(face) / FRAME_RATE)
+    seconds = max(len(load_sound(sound)) / SAMPLE_RATE if sound else 0, face.any() * len(face) / FRAME_RATE)
     return Extracted(Source(sound, str(lips_file) if face.any() else None), float(seconds), int((~face).sum()))
 
 

@@ -1,9 +1,9 @@
 """Lip crops on disk: an MP4 that any player shows, with the face mask in its comment tag."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 import av
@@ -12,8 +12,8 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from espnet_avsr.io.errors import UserError
-from espnet_avsr.io.files import atomic_file, shown
-from espnet_avsr.media.container import open_media
+from espnet_avsr.io.files import atomic_file, damaged, shown
+from espnet_avsr.media.encode import with_black_gaps
 from espnet_avsr.media.source import FRAME_RATE
 
 VERSION = 1
@@ -30,24 +30,15 @@ class Pixels:
 
 def save_crops(path: Path, crops: Iterable[av.VideoFrame | None], size: int) -> np.ndarray:
     """Write the crops, black where there is none, and return the face mask. Without any face nothing is written."""
-    crops, face = iter(crops), list[bool]()
-    for first in crops:
-        if first is not None:
-            break
-        face.append(False)
-    else:
+    face: list[bool] = []
+    first, frames = with_black_gaps(crops, face)
+    if first is None:
         return np.array(face, bool)
-    lead, face = [None] * len(face), []
-    black = av.VideoFrame.from_ndarray(np.zeros((size, size, 3), np.uint8)).reformat(format="yuv420p")
     with atomic_file(path) as partial, av.open(str(partial.absolute()), "w", format="mp4") as container:
         stream = container.add_stream("libx264", FRAME_RATE, _X264, width=size, height=size)
         stream.codec_context.colorspace, stream.codec_context.color_range = first.colorspace, first.color_range
-        packets = []  # held back, because the tags are written with the first of them
-        for crop in chain(lead, [first], crops):
-            frame = crop or black
-            frame.pts = len(face)
-            face.append(crop is not None)
-            packets += stream.encode(frame)
+        # Held back, because the tags are written with the first of them.
+        packets = [packet for frame in frames for packet in stream.encode(frame)]
         gaps = np.flatnonzero(np.diff([True, *face, True])).reshape(-1, 2).tolist()
         container.metadata["comment"] = json.dumps({"version": VERSION, "frames": len(face), "no_face": gaps})
         container.mux(packets + stream.encode())
@@ -55,14 +46,14 @@ def save_crops(path: Path, crops: Iterable[av.VideoFrame | None], size: int) -> 
 
 
 def load_face_mask(path: Path) -> np.ndarray:
-    with open_media(path) as container:
+    with _stored(path) as container:
         return _face_mask(container, path)
 
 
 def load_crops(path: Path, pixels: Pixels) -> tuple[np.ndarray, np.ndarray]:
     """Crops as uint8 (T, size, size, 1 or 3), and the face mask (T,)."""
     reformatter, form = VideoReformatter(), "gray" if pixels.grey else "rgb24"
-    with open_media(path) as container:
+    with _stored(path) as container:
         face = _face_mask(container, path)
         container.streams.video[0].codec_context.thread_count = 1
         frames = [
@@ -70,8 +61,17 @@ def load_crops(path: Path, pixels: Pixels) -> tuple[np.ndarray, np.ndarray]:
             for frame in container.decode(video=0)
         ]
     if len(frames) != len(face):
-        raise UserError(f"{shown(path)} is damaged: delete it and run stage 3 again")
+        raise damaged(path)
     return np.stack(frames).reshape(len(face), pixels.size, pixels.size, -1), face
+
+
+@contextmanager
+def _stored(path: Path) -> Iterator[InputContainer]:
+    try:
+        with av.open(str(path.absolute()), format="mp4") as container:
+            yield container
+    except (av.InvalidDataError, av.EOFError, FileNotFoundError, LookupError, json.JSONDecodeError):
+        raise damaged(path) from None
 
 
 def _face_mask(container: InputContainer, path: Path) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Writing a video file that holds nothing but its picture and sound."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -18,14 +18,9 @@ def write_video(
     path: Path, frames: Iterable[av.VideoFrame | None], sound: np.ndarray, rate: int = SAMPLE_RATE, crf: int = 17
 ) -> bool:
     """H.264 at 25 fps, black where a frame is None, with AAC sound if there are samples. False if it has no frame."""
-    frames, leading = iter(frames), 0
-    for first in frames:
-        if first is not None:
-            break
-        leading += 1
-    else:
+    first, filled = with_black_gaps(frames, [])
+    if first is None:
         return False
-    black = av.VideoFrame.from_ndarray(np.zeros((first.height, first.width, 3), np.uint8)).reformat(format="yuv420p")
     with atomic_file(path) as partial, av.open(str(partial.absolute()), "w", "mp4", {"fflags": "+bitexact"}) as out:
         options = {"crf": str(crf), "preset": "superfast", "threads": "1"}
         picture = out.add_stream("libx264", FRAME_RATE, options, width=first.width, height=first.height)
@@ -45,9 +40,31 @@ def write_video(
                     stripped.stream, stripped.time_base = picture, time_base
                     out.mux(stripped)
 
-        for number, frame in enumerate(chain([None] * leading, [first], frames)):
-            frame = frame or black
-            frame.pts = number
+        for frame in filled:
             mux(frame)
         mux(None)
     return True
+
+
+def with_black_gaps(
+    frames: Iterable[av.VideoFrame | None], real: list[bool]
+) -> tuple[av.VideoFrame | None, Iterator[av.VideoFrame]]:
+    """The first real frame, and every frame, numbered, with black for None. `real` comes to hold which were real."""
+    rest = iter(frames)
+    for first in rest:
+        if first is not None:
+            break
+        real.append(False)
+    else:
+        return None, iter(())
+    black = av.VideoFrame.from_ndarray(np.zeros((first.height, first.width, 3), np.uint8)).reformat(format="yuv420p")
+
+    def filled(leading: int) -> Iterator[av.VideoFrame]:
+        for number, frame in enumerate(chain([None] * leading, [first], rest)):
+            if number >= leading:
+                real.append(frame is not None)
+            frame = frame or black
+            frame.pts = number
+            yield frame
+
+    return first, filled(len(real))

@@ -1,4 +1,4 @@
-"""Adding noise to a waveform."""
+"""Making a waveform worse: noise, and the telephone band."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
-from espnet_avsr.media.source import SOUND_SUFFIXES
+from espnet_avsr.media.source import SAMPLE_RATE, SOUND_SUFFIXES
 
 
 def add_noise(speech: np.ndarray, noise: np.ndarray, snr: float) -> np.ndarray:
@@ -28,10 +28,20 @@ def mixture(sounds: Iterable[np.ndarray], samples: int, rng: np.random.Generator
     return mixed
 
 
-def noise_files(folder: Path) -> list[Path]:
+def telephone(sound: np.ndarray) -> np.ndarray:
+    """As over a G.711 line: 300 to 3,400 Hz, at 8 kHz, in eight bits of µ-law."""
+    from scipy.signal import butter, resample_poly, sosfilt
+
+    narrow = sosfilt(butter(4, (300, 3400), "bandpass", fs=SAMPLE_RATE // 2, output="sos"), resample_poly(sound, 1, 2))
+    peak = np.abs(narrow).max() or 1
+    levels = np.round(127 * np.log1p(255 * np.abs(narrow) / peak) / np.log(256)) / 127
+    return resample_poly(np.sign(narrow) * peak * (256**levels - 1) / 255, 2, 1)[: len(sound)].astype(np.float32)
+
+
+def noise_files(folder: Path, option: str) -> list[Path]:
     files = [path for path in folder.rglob("*") if path.suffix.lower() in SOUND_SUFFIXES and path.name[0] != "."]
     if not files:
-        raise UserError(f"augment_conf.noise_folder: {shown(folder)} holds no sound files")
+        raise UserError(f"{option}: {shown(folder)} holds no sound files")
     return sorted(files)
 
 

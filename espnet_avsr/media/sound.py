@@ -14,7 +14,7 @@ import numpy as np
 import soundfile
 
 from espnet_avsr.io.errors import UserError, first_line
-from espnet_avsr.io.files import atomic_file
+from espnet_avsr.io.files import atomic_file, damaged
 from espnet_avsr.media.container import open_media, timed_frames, track
 from espnet_avsr.media.source import SAMPLE_RATE, WHOLE, Span, is_kaldi_specifier
 
@@ -96,4 +96,7 @@ def save_sound(path: Path, samples: np.ndarray) -> None:
 
 
 def load_sound(path: str) -> np.ndarray:
-    return soundfile.read(path, dtype="float32")[0]
+    try:
+        return soundfile.read(path, dtype="float32")[0]
+    except soundfile.SoundFileError:
+        raise damaged(Path(path)) from None

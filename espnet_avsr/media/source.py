@@ -11,6 +11,7 @@ ROI_SIZE = 96
 MAX_SIDE = 8192  # pixels
 MAX_RECORDING_SECONDS = 12 * 3600
 MAX_UTTERANCE_SECONDS = 120
+MAX_PIECE_SECONDS = 20.0  # of a long recording, as a model is given it
 
 SOUND_SUFFIXES = (".wav", ".flac", ".aiff", ".aif", ".caf", ".m4a", ".aac", ".mp3", ".ogg", ".opus", ".wma", ".amr")
 VIDEO_SUFFIXES: tuple[str, ...] = (

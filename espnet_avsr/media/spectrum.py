@@ -16,3 +16,13 @@ def log_bands(sound: np.ndarray) -> np.ndarray:
     edges = np.geomspace(700 + 60, 700 + SAMPLE_RATE / 2, BANDS + 1)[:-1] - 700
     energy = np.add.reduceat(power, (edges * _WINDOW / SAMPLE_RATE).astype(int), axis=1)
     return np.log(energy + 1e-2 * energy.mean(0) + 1e-12).astype(np.float32)
+
+
+def cepstra(sound: np.ndarray) -> np.ndarray:
+    """Twelve cepstral coefficients and their slopes (steps, 24), with the loudest step at a fixed level."""
+    from scipy.fft import dct
+
+    bands = log_bands(sound)
+    coefficients = dct(bands - np.log(np.exp(bands).sum(1).max()), norm="ortho")[:, :12]
+    padded = np.pad(coefficients, ((2, 2), (0, 0)), "edge")
+    return np.hstack([coefficients, padded[4:] - padded[:-4]])

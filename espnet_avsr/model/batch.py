@@ -9,14 +9,15 @@ from torch import Tensor
 from espnet_avsr.media.clip import Clip
 
 
-def batch_clips(clips: Sequence[Clip]) -> dict[str, Tensor]:
-    return {
+def batch_clips(clips: Sequence[Clip], device: torch.device | None = None) -> dict[str, Tensor]:
+    batch = {
         "speech": padded([clip.sound for clip in clips]),
         "speech_lengths": torch.tensor([len(clip.sound) for clip in clips]),
         "video": padded([clip.lips for clip in clips]),
         "video_lengths": torch.tensor([len(clip.lips) for clip in clips]),
         "face": padded([clip.face for clip in clips]),
     }
+    return {name: tensor.to(device) for name, tensor in batch.items()}
 
 
 def padded(arrays: Sequence[np.ndarray], fill: int = 0) -> Tensor:

@@ -1,35 +1,43 @@
-"""From a flat config to a model, and from an experiment folder to a trained one."""
+"""From a flat config to a model, and from a stored one to a trained model."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
+from espnet_avsr.media.source import MAX_PIECE_SECONDS
+from espnet_avsr.model.avhubert import AvHubert
 from espnet_avsr.model.avsr import AvsrModel
-from espnet_avsr.model.config import read_yaml
+from espnet_avsr.model.checkpoint import read_checkpoint
 from espnet_avsr.model.construct import choose, construct
 from espnet_avsr.model.espnet_parts import CTC, SpecAug, TransformerDecoder
-from espnet_avsr.model.experiment import FORMAT_VERSION, default_checkpoint
+from espnet_avsr.model.experiment import PACKED_WEIGHTS, default_checkpoint, read_config
 from espnet_avsr.model.frontend import AudioVisualFrontend
+from espnet_avsr.model.fusion import Concatenation
 from espnet_avsr.model.hformer import BiModalHformer
+from espnet_avsr.model.mlca import Mlca
+from espnet_avsr.model.tower import Tower
+from espnet_avsr.model.whisper import Whisper
+
+type Model = AvsrModel | Whisper
 
 # The config keys that choose a class; each has a `<key>_conf` with its arguments.
 PARTS: dict[str, dict[str, type]] = {
-    "frontend": {"audio_visual": AudioVisualFrontend},
+    "frontend": {"audio_visual": AudioVisualFrontend, "whisper": Whisper},
     "specaug": {"specaug": SpecAug},
-    "encoder": {"bimodal_hformer": BiModalHformer},
+    "encoder": {"bimodal_hformer": BiModalHformer, "mlca": Mlca, "avhubert": AvHubert, "concatenate": Concatenation},
     "decoder": {"transformer": TransformerDecoder},
 }
 
 
-def build_model(config: Mapping[str, Any]) -> AvsrModel:
+def build_model(config: Mapping[str, Any]) -> Model:
     def part(key: str, **given: Any) -> Any:
         return construct(choose(PARTS[key], config.get(key), key), config.get(f"{key}_conf"), f"{key}_conf", **given)
 
     tokens = config["token_list"]
+    if choose(PARTS["frontend"], config.get("frontend"), "frontend") is Whisper:
+        return _build_whisper(config)
     frontend = part("frontend")
     encoder = part("encoder", input_sizes=frontend.output_size())
     size = encoder.output_size()
@@ -46,16 +54,24 @@ def build_model(config: Mapping[str, Any]) -> AvsrModel:
     )
 
 
-def load_model(folder: Path, checkpoint: str | None = None) -> tuple[AvsrModel, dict[str, Any]]:
-    """The model of an `exp/asr_<tag>` folder, in eval mode, and its config."""
-    if not (folder / "config.yaml").is_file():
-        raise UserError(f"{shown(folder)} is not a trained model: expected an exp/asr_<tag> folder with config.yaml")
-    config = read_yaml(folder / "config.yaml")
-    if config.get("format_version") != FORMAT_VERSION:
-        raise UserError(f"{shown(folder)} was not trained by this or an earlier release of espnet-avsr")
-    file = folder / (checkpoint or default_checkpoint(config))
+def _build_whisper(config: Mapping[str, Any]) -> Whisper:
+    branches = config.get("frontend_conf") or {}
+    others = [key for key in ("specaug", "encoder", "decoder", "model_conf", "pretrain_conf") if config.get(key)]
+    if others := others + [f"frontend_conf.{key}" for key in branches if key != "audio" and branches[key]]:
+        raise UserError(f"config key {others[0]} has no effect with frontend: whisper, which is a whole model")
+    facts = {"lang": config.get("lang", "kk"), "longest": config.get("longest", MAX_PIECE_SECONDS)}
+    return construct(Whisper, branches.get("audio"), "frontend_conf.audio", token_list=config["token_list"], **facts)
+
+
+def load_model(folder: Path, checkpoint: str | None = None) -> tuple[Model, dict[str, Any]]:
+    """The model of an `exp/asr_<tag>` folder or an opened pack, in eval mode, and its config."""
+    config, packed = read_config(folder), (folder / PACKED_WEIGHTS).exists()
+    file = folder / (PACKED_WEIGHTS if packed else checkpoint or default_checkpoint(config))
     weights = read_checkpoint(file)
     model = build_model(config)
+    if packed:  # its towers are stored whole, in folders of their own
+        prefixes = tuple(f"{name}." for name in towers_of(model))
+        weights |= {key: value for key, value in model.state_dict().items() if key.startswith(prefixes)}
     try:
         model.load_state_dict(weights.get("model", weights))
     except RuntimeError:
@@ -63,11 +79,5 @@ def load_model(folder: Path, checkpoint: str | None = None) -> tuple[AvsrModel, 
     return model.eval(), config
 
 
-def read_checkpoint(file: Path) -> dict[str, Any]:
-    """Tensors and plain data only: nothing in the file is run."""
-    if not file.is_file():
-        raise UserError(f"{shown(file)} does not exist: has training finished?")
-    try:
-        return dict(torch.load(file, map_location="cpu", weights_only=True))
-    except Exception:  # a damaged pickle raises almost anything
-        raise UserError(f"{shown(file)} is damaged, or holds more than weights, and was not loaded") from None
+def towers_of(model: Model) -> dict[str, Tower]:
+    return {name: module for name, module in model.named_modules() if isinstance(module, Tower)}

@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from espnet_avsr.io.errors import UserError, first_line, suggestion
-from espnet_avsr.io.files import read_text, shown
+from espnet_avsr.io.files import read_text, shown, write_lines
 
 SHIPPED = Path(str(files("espnet_avsr.conf")))
 _LISTS = {"init_param", "freeze_param"}
@@ -21,7 +21,7 @@ def find_config(path: Path) -> Path:
     if path.is_file():
         return path.absolute()
     shipped = {name: file for file in SHIPPED.rglob("*.yaml") for name in (file.name, file.stem)}
-    if path.name in shipped and set(path.parent.parts) <= {"..", "conf", "tuning"}:
+    if path.name in shipped and set(path.parent.parts) <= {"..", "conf", "tuning", "experiments"}:
         return shipped[path.name]
     hint = suggestion(path.name, {file.name for file in shipped.values()} - {path.name})
     raise UserError(f"the config {shown(path)} does not exist{hint}")
@@ -35,6 +35,10 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise UserError(f"{shown(path)}:{line}: not valid YAML: {error.problem}") from None
     except (yaml.YAMLError, OmegaConfBaseException, AssertionError, ValueError):
         raise UserError(f"{shown(path)} is not a config: expected lines of 'key: value'") from None
+
+
+def write_yaml(path: Path, config: dict[str, Any]) -> None:
+    write_lines(path, [yaml.safe_dump(config, allow_unicode=True, sort_keys=False).rstrip()])
 
 
 def load_config(path: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any]:

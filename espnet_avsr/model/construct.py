@@ -22,7 +22,7 @@ def construct[T](kind: Callable[..., T], conf: Mapping[str, Any] | None, where: 
     parameters = {
         name: parameter
         for name, parameter in inspect.signature(kind).parameters.items()
-        if name not in given and parameter.kind != parameter.VAR_KEYWORD
+        if name not in given and name[0] != "_" and parameter.kind != parameter.VAR_KEYWORD
     }
     for key, value in (conf or {}).items():
         if key not in parameters:

@@ -1,5 +1,8 @@
 """Where a model runs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from espnet_avsr.io.errors import UserError
@@ -27,3 +30,14 @@ def gains_from_bf16(device: torch.device) -> bool:
 def describe_device(ngpu: int | None) -> str:
     gpus = gpus_to_use(ngpu)
     return f"{gpus} × {torch.cuda.get_device_name()}" if gpus else f"the CPU ({torch.get_num_threads()} threads)"
+
+
+@contextmanager
+def within_memory(fix: str) -> Iterator[None]:
+    """Running out of memory in the block becomes a message that ends with `fix`."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not (isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error)):
+            raise
+        raise UserError(f"out of memory: {fix}") from None

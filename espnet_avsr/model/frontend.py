@@ -9,13 +9,14 @@ from espnet2.asr.specaug.abs_specaug import AbsSpecAug
 
 from espnet_avsr.model.branch import AudioBranch, VideoBranch
 from espnet_avsr.model.construct import choose, construct
-from espnet_avsr.model.pretrained_branches import Vit, Wav2Vec2
+from espnet_avsr.model.pretrained_branches import DualWav2Vec2, Vit, Wav2Vec2
+from espnet_avsr.model.resnet import ResNetLipReader
 from espnet_avsr.model.small_branches import ConvLipReader, LogMel
 from espnet_avsr.model.stream import Stream
 
 BRANCHES: dict[str, dict[str, type]] = {
-    "audio": {"wav2vec2": Wav2Vec2, "log_mel": LogMel},
-    "video": {"vit": Vit, "conv": ConvLipReader},
+    "audio": {"wav2vec2": Wav2Vec2, "dual_wav2vec2": DualWav2Vec2, "log_mel": LogMel},
+    "video": {"vit": Vit, "conv": ConvLipReader, "resnet": ResNetLipReader},
 }
 
 

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -11,21 +11,22 @@ from espnet_avsr.io.digest import digest
 from espnet_avsr.media.crop_file import Pixels
 from espnet_avsr.media.source import ENCODER_RATE, SAMPLE_RATE
 from espnet_avsr.model.branch import AudioBranch, VideoBranch
+from espnet_avsr.model.construct import construct
 from espnet_avsr.model.stream import Stream, length_mask
 from espnet_avsr.model.tower import Tower
 
-_WAV2VEC2_FAMILY = ("hubert", "wav2vec2", "wavlm", "unispeech", "unispeech-sat")
-_RECEPTIVE_FIELD = 400
+UNMASKED = {"mask_time_prob": 0.0, "mask_feature_prob": 0.0, "layerdrop": 0.0}
+WAV2VEC2_FAMILY = ("hubert", "wav2vec2", "wavlm", "unispeech", "unispeech-sat")
+RECEPTIVE_FIELD = 400
 _FRAMES_AT_ONCE = 32
 
 
 class Wav2Vec2(AudioBranch):
     """The convolutions are always frozen, and with them the lowest `frozen_layers` layers (null: all)."""
 
-    def __init__(self, name: str, frozen_layers: int | None = 6) -> None:
+    def __init__(self, name: str, frozen_layers: int | None = 6, _key: str = "audio") -> None:
         super().__init__()
-        quiet = {"mask_time_prob": 0.0, "mask_feature_prob": 0.0, "layerdrop": 0.0}
-        self.tower = Tower(name, "audio", _WAV2VEC2_FAMILY, **quiet)
+        self.tower = Tower(name, _key, WAV2VEC2_FAMILY, **UNMASKED)
         net, encoder = self.tower.net, self.tower.net.encoder
         stem = [net.feature_extractor]
         if frozen_layers:
@@ -38,10 +39,13 @@ class Wav2Vec2(AudioBranch):
 
     def features(self, sound: Stream) -> Stream:
         net, lengths = self.tower.net, sound.mask.sum(1)
-        samples = nn.functional.pad(sound.values, (0, _RECEPTIVE_FIELD))
+        if is_exporting():  # one utterance, with no padding
+            values = net(sound.values).last_hidden_state
+            return Stream(values, sound.mask[:, :1].expand(-1, values.shape[1]), ENCODER_RATE)
+        samples = nn.functional.pad(sound.values, (0, RECEPTIVE_FIELD))
         # One utterance at a time: the base models' group norm spans time, and would count the padding.
         convolved = [
-            net.feature_extractor(row[None, : max(length, _RECEPTIVE_FIELD)])[0].T
+            net.feature_extractor(row[None, : max(length, RECEPTIVE_FIELD)])[0].T
             for row, length in zip(samples, lengths.tolist(), strict=True)
         ]
         projected = net.feature_projection(nn.utils.rnn.pad_sequence(convolved, batch_first=True))
@@ -49,6 +53,22 @@ class Wav2Vec2(AudioBranch):
         mask = length_mask(lengths.new_tensor([len(frames) for frames in convolved]), values.shape[1])
         values = net.encoder(values.clone(), attention_mask=mask).last_hidden_state
         return Stream(values, mask & (lengths > 0)[:, None], ENCODER_RATE)
+
+
+class DualWav2Vec2(AudioBranch):
+    """Two towers on the same sound, with their features joined. `first` and `second` hold the keys of one tower."""
+
+    def __init__(self, first: dict[str, Any], second: dict[str, Any]) -> None:
+        super().__init__()
+        self.first, self.second = (
+            construct(Wav2Vec2, conf, f"frontend_conf.{key}", _key=key)
+            for key, conf in (("audio.first", first), ("audio.second", second))
+        )
+        self.size = self.first.size + self.second.size
+
+    def features(self, sound: Stream) -> Stream:
+        first, second = self.first.features(sound), self.second.features(sound)
+        return first.with_values(torch.cat([first.values, second.values], 2))
 
 
 class Vit(VideoBranch):
@@ -73,6 +93,8 @@ class Vit(VideoBranch):
         return digest(*parts) if self.tower.wholly_frozen else None
 
     def forward(self, lips: Stream) -> Stream:
+        if is_exporting():  # a graph cannot leave out the frames without a face
+            return lips.with_values(self._vectors(lips.values[0])[None])
         values = torch.zeros(*lips.mask.shape, self.size, device=lips.mask.device)
         frames = lips.values[lips.mask]
         if len(frames):
@@ -84,6 +106,10 @@ class Vit(VideoBranch):
         images = (images - images.new_tensor(self._mean)) / images.new_tensor(self._std)
         tokens = self.tower.net(images.permute(0, 3, 1, 2), interpolate_pos_encoding=True).last_hidden_state
         return tokens[:, 0].clone() if self._pooling == "class" else tokens[:, 1:].mean(1)
+
+
+def is_exporting() -> bool:
+    return torch.compiler.is_exporting() or torch.jit.is_tracing()
 
 
 def _pixel_statistics(name: str) -> tuple[list[float], list[float]]:

@@ -1,9 +1,11 @@
 """A pretrained network from the Hugging Face hub or a folder, with part of it frozen."""
 
 import hashlib
+import shutil
 import sys
 from collections.abc import Collection, Iterable
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import torch
@@ -11,13 +13,19 @@ from torch import Tensor, nn
 
 from espnet_avsr.io.errors import UserError, first_line
 
+_PROCESSOR_FILES = ("preprocessor_config.json", "tokenizer.json", "tokenizer_config.json")
+
 
 class Tower(nn.Module):
     """Frozen parts stay in eval mode. A checkpoint holds a digest of their weights in place of the weights."""
 
-    def __init__(self, name: str, key: str, model_types: Collection[str], **settings: Any) -> None:
+    def __init__(
+        self, name: str, key: str, model_types: Collection[str], kind: str = "AutoModel", **settings: Any
+    ) -> None:
+        """`key` is its place in `frontend_conf`, and `kind` the class of transformers that loads it."""
         super().__init__()
-        self.name, self.net = name, _load(name, key, model_types, settings)
+        fix = f'name another with --asr_args "--frontend_conf {key}.name=<hub name or folder>"'
+        self.name, self.key, self.net = name, key, load_pretrained(name, kind, fix, model_types, **settings)
         self._frozen: list[nn.Module] = []
         self.register_state_dict_post_hook(_replace_frozen_by_digest)
         self.register_load_state_dict_pre_hook(_replace_digest_by_frozen)
@@ -42,6 +50,15 @@ class Tower(nn.Module):
     def wholly_frozen(self) -> bool:
         return self._frozen == [self.net]
 
+    def save(self, folder: Path) -> None:
+        """All its weights as they are now, in a folder that can take the place of `name`."""
+        from transformers.utils import cached_file
+
+        self.net.save_pretrained(folder)
+        for name in _PROCESSOR_FILES:
+            if file := cached_file(self.name, name, _raise_exceptions_for_missing_entries=False):
+                shutil.copyfile(file, folder / name)
+
     @cached_property
     def digest(self) -> bytes:
         hasher = hashlib.sha256()
@@ -65,24 +82,26 @@ def _replace_digest_by_frozen(tower: Tower, state: dict[str, Tensor], prefix: st
         state.setdefault(prefix + key, weight.detach())
 
 
-def _load(name: str, key: str, model_types: Collection[str], settings: dict[str, Any]) -> Any:
+def load_pretrained(
+    name: str, kind: str, fix: str, model_types: Collection[str] = (), new: str | None = None, **settings: Any
+) -> Any:
+    """A weight that the model lacks is an error, unless its name has `new` in it. None of the model's code is run."""
     import transformers
 
     transformers.logging.set_verbosity_error()
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
-    fix = f'name another with --asr_args "--frontend_conf {key}.name=<hub name or folder>"'
     try:
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-        if config.model_type not in model_types:
+        if model_types and config.model_type not in model_types:
             raise UserError(f"{name} is a {config.model_type} model, not one of {', '.join(model_types)}: {fix}")
-        net, report = transformers.AutoModel.from_pretrained(
+        net, report = getattr(transformers, kind).from_pretrained(
             name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, **settings
         )
     except UserError:
         raise
     except Exception as error:  # the hub, the network and each weight format have errors of their own
         raise UserError(f"cannot load the pretrained model {name} ({first_line(error)[:120]}): {fix}") from None
-    if missing := sorted(report["missing_keys"]):
+    if missing := sorted(key for key in report["missing_keys"] if not (new and new in key)):
         raise UserError(f"{name} lacks {len(missing)} weights, such as {missing[0]}: {fix}")
     return net

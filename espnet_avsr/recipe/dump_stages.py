@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from espnet_avsr.corpus.conditions import EXAMPLES
 from espnet_avsr.corpus.data_dir import data_dir_digest, read_data_dir, write_data_dir
 from espnet_avsr.corpus.select import unfit_for_training
 from espnet_avsr.corpus.utterance import Utterance, summary
@@ -80,9 +81,10 @@ def list_tokens(plan: Plan) -> Iterator[Step]:
 
 def _data_dir(plan: Plan, name: str) -> Path:
     if not (plan.work.data / name / "text").is_file():
-        raise UserError(
-            f"{shown(plan.work.data / name / 'text')} does not exist: run from --stage 1, or make it yourself"
-        )
+        fix = "run from --stage 1, or make it yourself"
+        if (base := name.partition("_")[0]) != name and (plan.work.data / base).exists():
+            fix = f"make it yourself, or for a corrupted set follow {base}_ with one such as {EXAMPLES}"
+        raise UserError(f"{shown(plan.work.data / name / 'text')} does not exist: {fix}")
     return plan.work.data / name
 
 
@@ -107,7 +109,7 @@ def _extract(plan: Plan, name: str, folder: Path) -> None:
     if back := [u.id for u in utterances if is_marked(erased, u.speaker, u.id)]:
         raise UserError(f"data/{name} lists {back[0]}, which was erased: run 'corpus erase' on it once more")
     stored, left_out, notes = store_clips(
-        utterances, plan.work.clips, plan.dump.roi_size, plan.corpus.lang, plan.run.nj
+        utterances, plan.work.clips, plan.dump.roi_size, plan.corpus.lang, plan.cluster or plan.run.nj
     )
     if not stored:
         first = f"; the first: {left_out[min(left_out)]}" if left_out else ""

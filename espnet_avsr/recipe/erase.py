@@ -129,7 +129,7 @@ class Erasure:
     def _find_in_results(self) -> None:
         for folder in (self.work.data, self.work.data / "splits"):
             self._filter_tables(folder, set())
-        for stats in self.work.exp.glob("*asr_stats_*"):  # stage 11 makes them again
+        for stats in self.work.exp.glob("*_stats_*"):  # the stages make them again
             if any(self._filtered(file, set()) is not None for file in stats.rglob("*") if file.is_file()):
                 self.remove.add(stats)
         for decoded in self.work.exp.glob("asr_*/*/*/token_int"):
@@ -137,7 +137,8 @@ class Erasure:
             trn = decoded.parent / "score_wer" / "ref.trn"
             scored = read_text(trn) if trn.exists() else ""
             if any(f"{key})" in scored for key in self.utterances):
-                self.remove |= set(decoded.parent.glob("score_*"))
+                self.remove |= {*decoded.parent.glob("score_*"), *self.work.exp.glob("report_*")}
+        self.remove |= set(self.work.exp.glob("asr_*/pretraining/*/*clusters"))
 
     def _filter_tables(self, folder: Path, recordings: set[str]) -> None:
         for file in folder.glob("*"):

@@ -9,6 +9,7 @@ from espnet_avsr.io.digest import digest
 from espnet_avsr.io.files import read_text, write_lines
 
 TRAINED_ON = ".trained_on"  # in a model's folder: the marks of its data
+HEARD_NOISE = ".heard_noise"  # beside it: the digests of its recordings of noise
 
 
 def speaker_mark(speaker: str) -> str:

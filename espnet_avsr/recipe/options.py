@@ -6,7 +6,7 @@ from pathlib import Path
 from espnet_avsr.io.parallel import cores
 from espnet_avsr.media.source import ROI_SIZE
 
-LAST_STAGE = 13
+DEFAULT_STOP_STAGE, LAST_STAGE = 13, 14
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class DumpOptions:
 @dataclass(frozen=True)
 class RunOptions:
     stage: int = 1
-    stop_stage: int = LAST_STAGE
+    stop_stage: int = DEFAULT_STOP_STAGE
     data_script: Path | None = None
     train_set: str = "train"
     valid_set: str = "dev"
@@ -44,8 +44,21 @@ class RunOptions:
     asr_config: Path | None = None
     asr_args: str = ""
     asr_tag: str | None = None
-    inference_config: Path = Path("conf/decode_avsr.yaml")
+    pretrained_model: Path | None = None
+    use_lm: bool = False
+    lm_config: Path = Path("conf/train_lm.yaml")
+    lm_args: str = ""
+    lm_train_text: list[Path] = field(default_factory=list)
+    use_ngram: bool = False
+    ngram_num: int = 3
+    lm: Path | None = None
+    lexicon: Path | None = None
+    noise_folder: Path | None = None
+    rir_folder: Path | None = None
+    noise_seed: int = 0
+    inference_config: Path | None = None
     inference_args: str = ""
     inference_asr_model: str | None = None
     nj: int = field(default_factory=cores)
     ngpu: int | None = None
+    scheduler: str | None = None

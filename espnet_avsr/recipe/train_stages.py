@@ -3,23 +3,27 @@
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate, batched
 from pathlib import Path
+from typing import Any
 
 from espnet_avsr.corpus.data_dir import data_dir_digest, read_data_dir, write_data_dir
 from espnet_avsr.corpus.select import unfit_for_training
 from espnet_avsr.corpus.utterance import Utterance
-from espnet_avsr.io.digest import digest
+from espnet_avsr.io.digest import content_digest, digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, shown, write_lines
-from espnet_avsr.io.tables import write_table
+from espnet_avsr.io.tables import read_table, write_table
 from espnet_avsr.media.source import SAMPLE_RATE, Source
-from espnet_avsr.model.experiment import default_checkpoint, streams_of
-from espnet_avsr.recipe.erased import TRAINED_ON, Marks, speaker_mark, utterance_mark
+from espnet_avsr.model.config import write_yaml
+from espnet_avsr.model.experiment import TIMING, TRAIN_CONFIG, default_checkpoint, streams_of
+from espnet_avsr.recipe.erased import HEARD_NOISE, TRAINED_ON, Marks, speaker_mark, utterance_mark
 from espnet_avsr.recipe.plan import Plan
-from espnet_avsr.recipe.step import Step, report_left_out, say
+from espnet_avsr.recipe.step import Step, report_left_out, say, stamp_of
 from espnet_avsr.text.tokens import Tokenizer
 
 _IDENTITY = ".identity"
+_TIMED_UTTERANCES, _TIMED_SECONDS = 400, 1500
 
 
 def collect_stats(plan: Plan) -> Iterator[Step]:
@@ -30,7 +34,7 @@ def collect_stats(plan: Plan) -> Iterator[Step]:
 
 def train(plan: Plan) -> Iterator[Step]:
     identity = plan.asr_dir / _IDENTITY
-    if any(plan.asr_dir.glob("*.pth")) and (
+    if any(plan.asr_dir.rglob("*.pth")) and (
         not identity.exists() or read_text(identity).strip() != plan.model_identity()
     ):
         raise UserError(f"{shown(plan.asr_dir)} holds a model of other data or settings: give another --asr_tag")
@@ -42,6 +46,7 @@ def train(plan: Plan) -> Iterator[Step]:
     if not (shapes := _shapes(plan)).is_current():
         yield shapes
     yield _training(plan)
+    yield _boundaries(plan)
 
 
 def is_trained(plan: Plan) -> bool:
@@ -94,7 +99,7 @@ def _with_streams(utterance: Utterance, streams: list[str]) -> Utterance:
 def _cached_features(plan: Plan) -> Path | None:
     utterances = [u for dump in _parts(plan).values() for u in read_data_dir(dump, plan.work.root)]
     seconds = {u.source.picture: u.seconds or 0 for u in utterances if u.source.picture}
-    return plan.training.cache_features(plan.work.features, seconds, say)
+    return plan.training.cache_features(plan.work.features, seconds, plan.cluster or 1, say)
 
 
 def _training(plan: Plan) -> Step:
@@ -103,11 +108,44 @@ def _training(plan: Plan) -> Step:
         write_lines(folder / _IDENTITY, [plan.model_identity()])
         learnt = [u for part in _parts(plan) for u in read_data_dir(plan.stats_dir / part, plan.work.root)]
         Marks(folder / TRAINED_ON).add(mark for u in learnt for mark in (speaker_mark(u.speaker), utterance_mark(u.id)))
+        Marks(folder / HEARD_NOISE).add(map(content_digest, plan.training_noise()))
+        write_yaml(folder / TRAIN_CONFIG, plan.config)
         shutil.copytree(plan.token_dir, folder, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
         say(f"the log is {shown(folder / 'train.log')}, and the curves are in {shown(folder / 'images')}")
-        facts = {"token_list": Tokenizer(plan.token_dir).tokens, "token_type": plan.run.token_type}
+        facts: dict[str, Any] = {"token_list": Tokenizer(plan.token_dir).tokens, "token_type": plan.run.token_type}
+        facts["longest"] = max(u.seconds or 0 for u in learnt)
         training.run(folder, plan.stats_dir, features, say, **facts, lang=plan.corpus.lang, roi_size=plan.dump.roi_size)
 
     inputs = (plan.model_identity(), plan.config.get("max_epoch"))
     checkpoint = plan.asr_dir / default_checkpoint(plan.config)
     return Step(plan.asr_dir, inputs, make, in_place=True, is_whole=checkpoint.exists)
+
+
+def _boundaries(plan: Plan) -> Step:
+    """Fits what sharpens the word times of `transcribe`, for a model that hears and has a CTC head."""
+
+    def make(folder: Path) -> None:
+        from espnet_avsr.decode.alignment import spoken_words
+        from espnet_avsr.decode.boundaries import FILE, Boundaries
+        from espnet_avsr.decode.ctc import CtcRecogniser
+        from espnet_avsr.decode.options import SearchOptions
+        from espnet_avsr.decode.stored import Decoding
+        from espnet_avsr.media.clip import load
+
+        recogniser = Decoding(plan.asr_dir, SearchOptions(search="greedy"), ngpu=plan.run.ngpu).load()
+        assert isinstance(recogniser, CtcRecogniser)
+        tokens, examples = read_table(plan.stats_dir / "train" / "token_int"), []
+        heard = [u for u in read_data_dir(plan.stats_dir / "train", plan.work.root) if u.source.sound]
+        sample = sorted(heard, key=lambda u: digest(u.id))[:_TIMED_UTTERANCES]
+        count = sum(total <= _TIMED_SECONDS for total in accumulate(u.seconds or 0 for u in sample))
+        for batch in batched(sample[:count], recogniser.batch_size):
+            clips = [load(u.source, True, recogniser.profile.pixels) for u in batch]
+            for utterance, clip, posteriors in zip(batch, clips, recogniser.posteriors(clips), strict=True):
+                ids = list(map(int, tokens[utterance.id].split()))
+                examples += [(clip.sound, spoken_words(ids, posteriors))] if posteriors else []
+        if boundaries := Boundaries.fit(examples):
+            boundaries.save(folder / FILE)
+
+    aligns = plan.config.get("frontend") != "whisper" and (plan.config.get("model_conf") or {}).get("ctc_weight") != 0
+    able = aligns and "audio" in streams_of(plan.config)
+    return Step(plan.asr_dir / TIMING, stamp_of(plan.asr_dir), make if able else lambda _: None)

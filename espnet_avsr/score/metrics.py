@@ -1,8 +1,9 @@
 """Minimum-edit-distance alignments and the rates that follow from them (the paper's eq. 16-18)."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass
+from itertools import zip_longest
 
 import jiwer
 
@@ -45,6 +46,12 @@ class Alignment:
     chunks: Sequence[jiwer.AlignmentChunk]
     counts: Counts
 
+    def pairs(self) -> Iterator[tuple[str, str]]:
+        """(said, recognised) at each place, with "" where one side has nothing."""
+        for chunk in self.chunks:
+            said = self.reference[chunk.ref_start_idx : chunk.ref_end_idx]
+            yield from zip_longest(said, self.hypothesis[chunk.hyp_start_idx : chunk.hyp_end_idx], fillvalue="")
+
 
 def align(reference: Sequence[str], hypothesis: Sequence[str]) -> Alignment:
     split = jiwer.ReduceToListOfListOfWords()
@@ -72,3 +79,14 @@ def rates(words: Counts, characters: Counts) -> dict[str, float]:
 
 def percent(part: int, whole: int) -> float:
     return 100 * part / whole if whole else 0.0
+
+
+def synergy(audio: float, video: float, fused: float) -> float | None:
+    """The Multimodal Synergy Index of three error rates (eq. 19), in percent. None if one stream makes no error."""
+    best = min(audio, video)
+    return 100 * (best - fused) / best if best else None
+
+
+def degradation(clean: float, noisy: float) -> float:
+    """ΔWER (eq. 21), in points."""
+    return noisy - clean

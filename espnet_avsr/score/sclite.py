@@ -3,13 +3,10 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import zip_longest
 from pathlib import Path
 
 from espnet_avsr.io.files import write_lines
 from espnet_avsr.score.metrics import Alignment, Counts
-
-_MARKS = {"equal": "", "substitute": "S", "delete": "D", "insert": "I"}
 
 
 def write_report(folder: Path, alignments: Mapping[str, Alignment], speakers: Mapping[str, str]) -> None:
@@ -64,14 +61,11 @@ def _dump(by_speaker: Mapping[str, Mapping[str, Alignment]]) -> Iterator[str]:
 def _aligned_lines(alignment: Alignment) -> list[str]:
     """Errors are in capitals, and stars stand for a token that is not there."""
     reference, hypothesis, marks = ["REF: "], ["HYP: "], ["Eval:"]
-    for chunk in alignment.chunks:
-        said = alignment.reference[chunk.ref_start_idx : chunk.ref_end_idx]
-        heard = alignment.hypothesis[chunk.hyp_start_idx : chunk.hyp_end_idx]
-        for left, right in zip_longest(said, heard, fillvalue=""):
-            if mark := _MARKS[chunk.type]:
-                left, right = left.upper(), right.upper()
-            width = max(len(left), len(right))
-            reference.append(left.ljust(width, " " if left else "*"))
-            hypothesis.append(right.ljust(width, " " if right else "*"))
-            marks.append(mark.ljust(width))
+    for left, right in alignment.pairs():
+        if mark := "" if left == right else "I" if not left else "S" if right else "D":
+            left, right = left.upper(), right.upper()
+        width = max(len(left), len(right))
+        reference.append(left.ljust(width, " " if left else "*"))
+        hypothesis.append(right.ljust(width, " " if right else "*"))
+        marks.append(mark.ljust(width))
     return [" ".join(line).rstrip() for line in (reference, hypothesis, marks)]

@@ -69,9 +69,20 @@ def characters(text: str) -> list[str]:
 
 def joined(tokens: Iterable[str]) -> str:
     """The text of either kind of token."""
-    return " ".join("".join(tokens).replace(SPACE, " ").replace("▁", " ").split())
+    return " ".join("".join(map(letters_of, tokens)).split())
 
 
-def ctc_frames(tokens: Sequence[str]) -> int:
+def letters_of(token: str) -> str:
+    """What a token writes. A tag, such as <unk>, writes nothing."""
+    return " " if token == SPACE else "" if token[0] + token[-1] == "<>" else token.replace("▁", " ")
+
+
+def ctc_frames(tokens: Sequence[object]) -> int:
     """The fewest frames in which CTC can emit the tokens: a repeat needs a blank before it."""
     return len(tokens) + sum(left == right for left, right in pairwise(tokens))
+
+
+def canonical(symbols: Iterable[str]) -> list[str]:
+    """Another model's symbols as our tokens: lower case, with its marks between words as SPACE and its tags as such."""
+    marks = {"|": SPACE, " ": SPACE, "_": SPACE, "[unk]": UNKNOWN, "[pad]": "<pad>"}
+    return [marks.get(symbol.lower(), symbol.lower().replace("|", "▁")) for symbol in symbols]

@@ -1,26 +1,27 @@
 """From a config to ESPnet's arguments, with an error for whatever ESPnet would ignore or meet hours later."""
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from torch import nn
+
 from espnet_avsr.io.errors import UserError, suggestion
-from espnet_avsr.model.avsr import AvsrModel
-from espnet_avsr.model.build import read_checkpoint
+from espnet_avsr.model.checkpoint import read_checkpoint
 from espnet_avsr.model.construct import choose, construct
 from espnet_avsr.model.device import gpus_to_use
 from espnet_avsr.model.experiment import default_checkpoint
-from espnet_avsr.train.task import AvsrTask
+from espnet_avsr.train.ranks import launched
 
 _SET_BY_THE_RECIPE = {"output_dir", "ngpu", "resume", "config", "collect_stats", "dry_run", "print_config", "required"}
 _SET_BY_THE_RECIPE |= {"train_shape_file", "train_data_path_and_name_and_type", "iterator_type", "multiple_iterator"}
 _SET_BY_THE_RECIPE |= {"valid_shape_file", "valid_data_path_and_name_and_type", "train_dtype"}
 
 
-def arguments_of(config: Mapping[str, Any]) -> argparse.Namespace:
+def arguments_of(task: Any, config: Mapping[str, Any]) -> argparse.Namespace:
     """ESPnet's defaults under the config. ESPnet itself checks the types of command-line values only."""
-    parser = AvsrTask.get_parser()
+    parser = task.get_parser()
     args = parser.parse_args([])
     actions = {action.dest: action for action in parser._actions if action.dest in args}
     for key, value in config.items():
@@ -36,8 +37,18 @@ def arguments_of(config: Mapping[str, Any]) -> argparse.Namespace:
     return args
 
 
+def set_data(args: argparse.Namespace, stats: Path, shapes: str) -> None:
+    for part in ("train", "valid"):
+        setattr(args, f"{part}_shape_file", [str(stats / part / shapes)])
+        setattr(args, f"{part}_data_path_and_name_and_type", [[str(stats / part / "token_int"), "text", "text_int"]])
+
+
 def training_gpus(args: argparse.Namespace, ngpu: int | None) -> int:
     """ESPnet shares each batch out among the GPUs, so it cannot use more of them than a batch has utterances."""
+    if ranks := launched():
+        if args.batch_size < ranks.processes:
+            raise UserError(f"{ranks.processes} processes are more than batch_size {args.batch_size}: raise batch_size")
+        return min(gpus_to_use(None if ngpu else ngpu), 1)
     gpus = gpus_to_use(ngpu)
     most = args.batch_size if args.batch_type in ("sorted", "unsorted") else gpus
     if ngpu is not None and ngpu > most:
@@ -45,18 +56,13 @@ def training_gpus(args: argparse.Namespace, ngpu: int | None) -> int:
     return min(gpus, most)
 
 
-def check_against_model(args: argparse.Namespace, model: AvsrModel) -> None:
+def check_against_model(args: argparse.Namespace, model: nn.Module, measures: Collection[str]) -> None:
     from espnet2.tasks.abs_task import optim_classes, scheduler_classes
 
     optimizer = construct(optim_classes[args.optim], args.optim_conf, "optim_conf", params=model.parameters())
     if args.scheduler:
         scheduler = choose(scheduler_classes, args.scheduler, "scheduler")
         construct(scheduler, args.scheduler_conf, "scheduler_conf", optimizer=optimizer)
-    measures = {
-        "loss",
-        *(["loss_ctc", "cer_ctc"] if model.ctc else []),
-        *(["loss_att", "acc"] if model.decoder else []),
-    }
     if (measure := default_checkpoint(vars(args)).split(".")[1]) not in measures:
         raise UserError(f"config key best_model_criterion: this model has no {measure}{suggestion(measure, measures)}")
     names = [name for name, _ in model.named_parameters()]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from espnet_avsr.media.clip import Clip
-from espnet_avsr.media.noise import add_noise, mixture
+from espnet_avsr.media.noise import add_noise, mixture, telephone
 from espnet_avsr.media.source import FRAME_RATE
 
 
@@ -18,13 +18,15 @@ class Augmentation:
     snr: tuple[float, float] = (-5.0, 20.0)  # dB, drawn uniformly
     noise_folder: str | None = None  # recordings that take the place of babble half of the time
     babble_voices: int = 6
+    telephone_probability: float = 0.0
     shift: float = 0.0  # the crop moves by up to this share of its side
     flip: bool = False
     lost_frames: float = 0.0  # the share of frames masked, on average, in spans of up to 0.2 s
 
     def __post_init__(self) -> None:
-        if not all(0 <= share <= 1 for share in (self.noise_probability, self.shift, self.lost_frames)):
-            raise ValueError("noise_probability, shift and lost_frames must be between 0 and 1")
+        shares = (self.noise_probability, self.telephone_probability, self.shift, self.lost_frames)
+        if not all(0 <= share <= 1 for share in shares):
+            raise ValueError("the probabilities, shift and lost_frames must be between 0 and 1")
 
     @property
     def changes_pixels(self) -> bool:
@@ -34,6 +36,8 @@ class Augmentation:
         if len(clip.sound) and rng.random() < self.noise_probability:
             noise = mixture(noises(), len(clip.sound), rng)
             clip = replace(clip, sound=add_noise(clip.sound, noise, rng.uniform(min(self.snr), max(self.snr))))
+        if self.telephone_probability and len(clip.sound) and rng.random() < self.telephone_probability:
+            clip = replace(clip, sound=telephone(clip.sound))
         if len(clip.lips):
             lips = self._moved(clip.lips, rng) if self.changes_pixels else clip.lips
             clip = replace(clip, lips=lips, face=self._with_gaps(clip.face, rng))

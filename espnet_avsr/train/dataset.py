@@ -41,7 +41,7 @@ class ClipDataset(AbsDataset):
         self._voice_speakers = np.unique([self._speakers[key] for key in self._voices], return_inverse=True)[1]
         self._speaker_of = dict(zip(self._voices, self._voice_speakers, strict=True))
         noise_folder = augmentation and augmentation.noise_folder
-        self._recordings = noise_files(Path(noise_folder)) if noise_folder else []
+        self._recordings = noise_files(Path(noise_folder), "augment_conf.noise_folder") if noise_folder else []
 
     def has_name(self, name: str) -> bool:
         return name in self.names()
@@ -50,14 +50,14 @@ class ClipDataset(AbsDataset):
         return "speech", "video", "text"
 
     def __getitem__(self, key: str) -> Example:
-        clip = self._clip(key)
+        clip = self.clip(key)
         if augmentation := self._augmentation:
             # ESPnet seeds numpy for each epoch and worker, so a resumed run draws the same numbers.
             rng = np.random.default_rng(np.random.randint(2**31))
             clip = augmentation.apply(clip, lambda: self._noises(key, augmentation.babble_voices, rng), rng)
         return key, (clip, np.array(self._tokens[key].split(), np.int64))
 
-    def _clip(self, key: str) -> Clip:
+    def clip(self, key: str) -> Clip:
         if key in self._kept:
             return self._kept[key]
         source = Source(self._sounds.get(key), self._lips.get(key))

@@ -2,7 +2,10 @@
 
 import shutil
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,44 +13,45 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from espnet_avsr.io.errors import UserError
-from espnet_avsr.io.files import atomic_file, shown
-from espnet_avsr.io.progress import counted, progress
+from espnet_avsr.io.files import atomic_file, damaged, shown
+from espnet_avsr.io.parallel import Workers, map_or_raise
+from espnet_avsr.io.progress import counted
 from espnet_avsr.media.crop_file import load_crops
 from espnet_avsr.media.source import FRAME_RATE
 from espnet_avsr.model.branch import VideoBranch
+from espnet_avsr.model.device import device_for
+from espnet_avsr.model.frontend import build_branch
 from espnet_avsr.model.stream import Stream
 
 VERSION = 1
 
 
+@dataclass(frozen=True)
+class FrozenBranch:
+    """Enough to build the branch on any worker."""
+
+    conf: dict[str, Any] = field(compare=False)
+    key: str
+    size: int
+    bf16: bool
+    ngpu: int
+
+
 def fill_cache(
-    root: Path,
-    branch: VideoBranch,
-    seconds: Mapping[str, float],
-    device: torch.device,
-    bf16: bool,
-    say: Callable[[str], None],
+    root: Path, frozen: FrozenBranch, seconds: Mapping[str, float], workers: Workers, say: Callable[[str], None]
 ) -> Path:
     """Store what is missing for the crop files in `seconds`, and return this branch's folder."""
-    folder = root / f"v{VERSION}_{branch.cache_key()}_{'bf16' if bf16 else 'fp32'}"
+    folder = root / f"v{VERSION}_{frozen.key}_{'bf16' if frozen.bf16 else 'fp32'}"
     folder.mkdir(parents=True, exist_ok=True)
     if not (missing := [crops for crops in seconds if not _file(folder, crops).exists()]):
         return folder
-    size = sum(seconds[crops] for crops in missing) * FRAME_RATE * (2 * branch.size + 1)
+    size = sum(seconds[crops] for crops in missing) * FRAME_RATE * (2 * frozen.size + 1)
     plan = f"the frozen video features of {counted(len(missing), 'clip')} take {size / 1e6:,.1f} MB in {shown(folder)}"
     if size > shutil.disk_usage(folder).free:
         raise UserError(f'{plan}, which the disk lacks: free some space, or pass --asr_args "--feature_cache false"')
     say(plan)
-    branch.to(device).eval()
-    for crops in progress(missing, len(missing), "frozen features"):
-        lips, face = load_crops(Path(crops), branch.pixels)
-        with torch.inference_mode(), torch.autocast(device.type, torch.bfloat16, enabled=bf16):
-            stream = Stream(
-                torch.from_numpy(lips)[None].to(device), torch.from_numpy(face)[None].to(device), FRAME_RATE
-            )
-            features = branch(stream).values[0].half().cpu().numpy()
-        with atomic_file(_file(folder, crops)) as partial:
-            save_file({"features": features, "face": face}, partial)
+    list(map_or_raise(partial(_store, frozen, folder), missing, workers, "frozen features"))
+    _built.cache_clear()
     return folder
 
 
@@ -56,9 +60,24 @@ def load_features(folder: Path, crops: str) -> tuple[np.ndarray, np.ndarray]:
     try:
         stored = load_file(_file(folder, crops))
     except (SafetensorError, OSError):
-        _file(folder, crops).unlink(missing_ok=True)
-        raise UserError(f"{shown(_file(folder, crops))} was damaged: run the same command again to remake it") from None
+        raise damaged(_file(folder, crops)) from None
     return stored["features"], stored["face"]
+
+
+@lru_cache(1)
+def _built(frozen: FrozenBranch) -> VideoBranch:
+    return build_branch("video", frozen.conf).to(device_for(frozen.ngpu)).eval()
+
+
+@torch.inference_mode()
+def _store(frozen: FrozenBranch, folder: Path, crops: str) -> None:
+    branch, device = _built(frozen), device_for(frozen.ngpu)
+    lips, face = load_crops(Path(crops), branch.pixels)
+    stream = Stream(torch.from_numpy(lips)[None].to(device), torch.from_numpy(face)[None].to(device), FRAME_RATE)
+    with torch.autocast(device.type, torch.bfloat16, enabled=frozen.bf16):
+        features = branch(stream).values[0].half().cpu().numpy()
+    with atomic_file(_file(folder, crops)) as partial:
+        save_file({"features": features, "face": face}, partial)
 
 
 def _file(folder: Path, crops: str) -> Path:

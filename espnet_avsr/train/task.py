@@ -1,7 +1,6 @@
 """The ESPnet task: our model and clips under ESPnet's options, batching and trainer."""
 
 import argparse
-import logging
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,10 @@ import humanfriendly
 from espnet2.tasks.abs_task import AbsTask, IteratorOptions
 
 from espnet_avsr.media.crop_file import Pixels
-from espnet_avsr.model.avsr import AvsrModel
+from espnet_avsr.model.avhubert import MaskedPrediction
 from espnet_avsr.model.build import PARTS, build_model
+from espnet_avsr.model.checkpoint import read_checkpoint
+from espnet_avsr.model.transfer import start_from, start_head
 from espnet_avsr.train.augment import Augmentation
 from espnet_avsr.train.dataset import ClipDataset, collate
 from espnet_avsr.train.trainer import AvsrTrainer
@@ -25,34 +26,22 @@ class AvsrTask(AbsTask):
     def add_task_arguments(cls, parser: argparse.ArgumentParser) -> None:
         for key in PARTS:
             parser.add_argument(f"--{key}")
-        for key in [*PARTS, "model", "ctc", "augment"]:
+        for key in [*PARTS, "model", "ctc", "augment", "pretrain"]:
             parser.add_argument(f"--{key}_conf", default={})
         parser.add_argument("--feature_cache", default=True)
         parser.set_defaults(use_tensorboard=False, num_att_plot=0, batch_type="sorted", unused_parameters=True)
         parser.set_defaults(fold_length=[80_000])  # as asr.sh passes it, for `batch_type: folded`
 
     @classmethod
-    def main_worker(cls, args: argparse.Namespace) -> None:
-        log = logging.FileHandler(Path(args.output_dir, "train.log"), encoding="utf-8")
-        log.setFormatter(logging.Formatter("%(asctime)s (%(module)s:%(lineno)d) %(levelname)s: %(message)s"))
-        root = logging.getLogger()
-        handlers, level = root.handlers, root.level
-        root.handlers = [log]
-        root.setLevel(logging.ERROR if args.dist_rank else args.log_level)
-        logging.captureWarnings(True)
-        try:
-            super().main_worker(args)
-        finally:
-            logging.captureWarnings(False)
-            root.handlers = handlers
-            root.setLevel(level)
-            log.close()
-
-    @classmethod
-    def build_model(cls, args: argparse.Namespace) -> AvsrModel:
+    def build_model(cls, args: argparse.Namespace) -> Any:
         model = build_model(vars(args))
-        model.frontend.cpu_bf16 = args.cpu_bf16
-        return model
+        getattr(model, "frontend", model).cpu_bf16 = args.cpu_bf16
+        start_head(model)
+        if args.pretrained_model:
+            start_from(model, Path(args.pretrained_model))
+        if args.pretrained_weights:
+            model.load_state_dict(read_checkpoint(Path(args.pretrained_weights)))
+        return MaskedPrediction(model, **args.masked_prediction) if args.masked_prediction else model
 
     @classmethod
     def build_dataset(cls, args: argparse.Namespace, iter_options: IteratorOptions, keys_to_load: Any = None) -> Any:

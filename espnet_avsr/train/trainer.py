@@ -1,7 +1,11 @@
 """ESPnet's trainer, with progress on the screen and a checkpoint that survives a kill."""
 
+import logging
+import math
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +14,9 @@ from espnet2.train.trainer import Trainer
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
 from espnet_avsr.io.progress import duration, progress
-from espnet_avsr.model.build import read_checkpoint
+from espnet_avsr.model.checkpoint import read_checkpoint
 
-_CHECKPOINT, _PREVIOUS = "checkpoint.pth", "checkpoint.previous.pth"
+_CHECKPOINT, PREVIOUS = "checkpoint.pth", "checkpoint.previous.pth"
 
 
 class AvsrTrainer(Trainer):
@@ -24,11 +28,19 @@ class AvsrTrainer(Trainer):
         if _leads(others["distributed_option"]):
             # ESPnet writes its checkpoint in place, so the last whole one steps aside until the next is whole.
             if (checkpoint := Path(options.output_dir, _CHECKPOINT)).exists():
-                checkpoint.replace(checkpoint.with_name(_PREVIOUS))
+                checkpoint.replace(checkpoint.with_name(PREVIOUS))
             iterator = progress(iterator, len(iterator), f"epoch {reporter.get_epoch()} of {options.max_epoch}")
         cls._epoch_started = time.perf_counter()
-        if super().train_one_epoch(iterator=iterator, reporter=reporter, options=options, **others):
-            raise UserError(f"no step of epoch {reporter.get_epoch()} had a finite gradient: lower optim_conf.lr")
+        with _not_finite(others["model"]) as batches:
+            all_failed = super().train_one_epoch(iterator=iterator, reporter=reporter, options=options, **others)
+        where = f"; the loss of {' '.join(batches[0])} is not finite" if batches else ""
+        if all_failed:
+            raise UserError(
+                f"no step of epoch {reporter.get_epoch()} had a finite gradient{where}: lower optim_conf.lr"
+            )
+        for batch in batches:
+            logging.warning(line := f"the loss of {' '.join(batch)} is not finite, so that step was skipped")
+            print(f"  {line}", file=sys.stderr)
         waited = sum(step.value for step in reporter.stats["iter_time"] if step.value == step.value)
         share = waited / (time.perf_counter() - cls._epoch_started)
         cls._training = f"loss {_mean(reporter, 'loss'):.2f} ({share:.0%} of the time waiting for data)"
@@ -36,7 +48,11 @@ class AvsrTrainer(Trainer):
 
     @classmethod
     def validate_one_epoch(cls, reporter: Any, options: Any, **others: Any) -> None:
-        super().validate_one_epoch(reporter=reporter, options=options, **others)
+        with _not_finite(others["model"]) as batches:
+            super().validate_one_epoch(reporter=reporter, options=options, **others)
+        if batches:
+            fix = "remove them from the valid set, or lower optim_conf.lr"
+            raise UserError(f"the loss of {' '.join(batches[0])} is not finite, so no epoch can be chosen: {fix}")
         if _leads(others["distributed_option"]):
             epoch, seconds = reporter.get_epoch(), time.perf_counter() - cls._epoch_started
             dev = f"dev loss {_mean(reporter, 'loss'):.2f}"
@@ -48,7 +64,7 @@ class AvsrTrainer(Trainer):
 
 def recover(folder: Path) -> int:
     """Leave the last whole checkpoint where ESPnet resumes from, and return its epoch; 0 if there is none."""
-    checkpoint, previous = folder / _CHECKPOINT, folder / _PREVIOUS
+    checkpoint, previous = folder / _CHECKPOINT, folder / PREVIOUS
     for candidate in (checkpoint, previous):
         try:
             epoch = read_checkpoint(candidate)["reporter"]["epoch"]
@@ -57,6 +73,7 @@ def recover(folder: Path) -> int:
             continue
         candidate.replace(checkpoint)
         previous.unlink(missing_ok=True)
+        _check_averaged_epochs(folder)
         return epoch
     if any(file.name != "1epoch.pth" for file in folder.glob("*epoch.pth")):
         raise UserError(f"{shown(checkpoint)} is missing or damaged: delete {shown(folder)} to train from the start")
@@ -64,10 +81,32 @@ def recover(folder: Path) -> int:
     return 0
 
 
+def _check_averaged_epochs(folder: Path) -> None:
+    """ESPnet's own loader would meet a damaged one only at the end, and then offer to run it."""
+    for file in folder.glob("[0-9]*epoch.pth"):
+        try:
+            read_checkpoint(file)
+        except UserError:
+            raise UserError(f"{shown(file)} is damaged: restore it, or delete {shown(folder)} to train anew") from None
+
+
+@contextmanager
+def _not_finite(model: Any) -> Iterator[list[list[str]]]:
+    """Gathers the ids of each batch whose loss is not finite."""
+    batches: list[list[str]] = []
+
+    def check(_module: Any, _args: Any, batch: dict[str, Any], result: Any) -> None:
+        if not result[0].isfinite().all():
+            batches.append(list(batch["utt_id"]))
+
+    with model.register_forward_hook(check, with_kwargs=True):
+        yield batches
+
+
 def _leads(distributed: Any) -> bool:
     return not distributed.distributed or distributed.dist_rank == 0
 
 
 def _mean(reporter: Any, key: str) -> float:
-    steps = reporter.stats[key]
-    return sum(step.value * step.weight for step in steps) / sum(step.weight for step in steps)
+    steps = [step for step in reporter.stats[key] if math.isfinite(step.value)]
+    return sum(step.value * step.weight for step in steps) / (sum(step.weight for step in steps) or math.nan)

@@ -1,0 +1,2 @@
+# The CTC head's best token in each frame.
+search: greedy

@@ -1,0 +1,84 @@
+"""The options that `run` and `experiment` share."""
+
+import argparse
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from espnet_avsr.cli import data
+from espnet_avsr.cli.parser import Parser, absolute, at_least, existing_file
+from espnet_avsr.recipe.options import CorpusOptions, DumpOptions, RunOptions
+
+if TYPE_CHECKING:
+    from espnet_avsr.recipe.plan import Plan
+
+
+def add_arguments(parser: Parser) -> None:
+    add = parser.add_argument
+    data.add_arguments(parser)
+    add("--data_script", type=absolute, help="a script that does stage 1 (run.sh passes local/data.sh)")
+    add("--train_set", type=folder_name, help="default: train")
+    add("--valid_set", type=folder_name, help="default: dev")
+    add("--test_sets", type=_names, help='default: "dev test"; a name such as test_babble_0dB corrupts a set')
+    add("--noise_folder", type=absolute, help="recordings for sets such as test_noise_0dB")
+    add("--rir_folder", type=absolute, help="room impulse responses for sets such as test_reverb")
+    add("--noise_seed", type=at_least(0), help="draws other corruptions (default: 0)")
+    add("--speed_perturb_factors", type=_factors, help='such as "0.9 1.0 1.1" (default: none)')
+    parser.add_roi_size(default=None)
+    add("--sync", type=_boolean, nargs="?", const=True, help="true corrects sound that is over 40 ms off the lips")
+    add("--min_wav_duration", type=float, help="shorter training utterances are left out (default: 0.3 s)")
+    add("--max_wav_duration", type=float, help="longer training utterances are left out (default: 20 s)")
+    add("--token_type", choices=["char", "bpe"], help="default: char")
+    add("--nbpe", type=at_least(1), help="the size of a BPE token list (default: 200)")
+    add("--bpemode", choices=["bpe", "unigram"], help="default: bpe")
+    add("--use_lm", type=_boolean, nargs="?", const=True, help="true trains a neural LM and decodes with it")
+    add("--lm_config", type=Path, help="default: conf/train_lm.yaml")
+    add("--lm_args", help='changes to it, such as "--max_epoch 5"')
+    add("--lm_train_text", type=existing_file, nargs="+", help="more text for either LM, a sentence on each line")
+    add("--use_ngram", type=_boolean, nargs="?", const=True, help="true builds a word n-gram and decodes with it")
+    add("--ngram_num", type=int, choices=range(2, 7), help="its order (default: 3)")
+    add("--lm", type=existing_file, help="decode with your own word n-gram: ARPA or KenLM's binary")
+    add("--lexicon", type=existing_file, help="its words, with or without spellings; a binary model needs them")
+    add("--asr_config", type=Path, help="default: conf/train_avsr.yaml; on the demo, conf/tuning/train_small.yaml")
+    add("--asr_args", help='changes to it, such as "--max_epoch 5 --optim_conf lr=0.001"')
+    add("--pretrained_model", type=absolute, help="a pack or exp/asr_<tag> to start from, with any token list")
+    add("--inference_config", type=Path, help="default: conf/decode_avsr.yaml; with an n-gram, decode_ngram.yaml")
+    add("--inference_args", help='changes to it, such as "--beam_size 5" or "--without video"')
+    add("--inference_asr_model", help="a checkpoint of the experiment (default: the average of the best)")
+    add("--ngpu", type=at_least(0), help="GPUs of each node (default: all that the machine has)")
+    add("--scheduler", help="spread the work over Dask: a scheduler's address, or a config such as conf/slurm.yaml")
+
+
+def plan_of(args: argparse.Namespace) -> "Plan":
+    from espnet_avsr.recipe.plan import Plan
+    from espnet_avsr.recipe.workdir import Workdir
+
+    run, work = RunOptions(**data.given(args, RunOptions)), Workdir(args.workdir)
+    corpus = work.corpus_options(data.given(args, CorpusOptions), run.stage)
+    return Plan(work, corpus, work.dump_options(data.given(args, DumpOptions), run.stage), run)
+
+
+def folder_name(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.+-]*", text) or text in ("org", "local", "splits", "token_list"):
+        raise argparse.ArgumentTypeError(f"'{text}' cannot name a folder here: use letters, digits, _ . + and -")
+    return text
+
+
+def _boolean(text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise argparse.ArgumentTypeError(f"expected true or false, not '{text}'")
+    return text.lower() == "true"
+
+
+def _names(text: str) -> list[str]:
+    return list(dict.fromkeys(map(folder_name, text.replace(",", " ").replace("−", "-").split() or [text])))
+
+
+def _factors(text: str) -> list[float]:
+    try:
+        factors = [float(word) for word in text.replace(",", " ").split()]
+        if all(0.5 <= factor <= 2 for factor in factors):
+            return factors
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f'expected factors from 0.5 to 2, such as "0.9 1.0 1.1", not "{text}"')

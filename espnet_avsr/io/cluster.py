@@ -1,0 +1,47 @@
+"""A Dask cluster as an executor: one that is running, or one that a config file asks a job queue for."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from espnet_avsr.io.errors import UserError, first_line
+from espnet_avsr.io.extras import require
+
+_CONNECT_SECONDS = 10
+
+
+@contextmanager
+def cluster(scheduler: str | Mapping[str, Any]) -> Iterator[Executor]:
+    """`scheduler` is an address, or the arguments of dask-jobqueue's SLURMCluster with a number of `jobs`."""
+    require("dask_jobqueue", "cluster", "--scheduler")
+    from distributed import Client
+
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    with ExitStack() as stack:
+        try:
+            address = scheduler if isinstance(scheduler, str) else stack.enter_context(_slurm(dict(scheduler)))
+            client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise UserError(f"--scheduler: no cluster could be reached or started: {first_line(error)}") from None
+        if not client.nthreads():
+            print("Waiting for the cluster's first worker", flush=True)
+            client.wait_for_workers(1)
+        yield client.get_executor(pure=False)
+
+
+def _slurm(settings: dict[str, Any]) -> Any:
+    """Dask would listen on every interface, and whoever reaches it can run code. Here that takes an `interface`."""
+    from dask_jobqueue import SLURMCluster
+
+    jobs = settings.pop("jobs", 1)
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    worker = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", *settings.pop("worker_extra_args", [])]
+    if not settings.get("interface"):
+        scheduler["host"], worker = "127.0.0.1", ["--host", "127.0.0.1", *worker]
+    scheduler |= settings.pop("scheduler_options", {})
+    slurm = SLURMCluster(scheduler_options=scheduler, worker_extra_args=worker, **settings)
+    slurm.scale(jobs=jobs)
+    slurm.sync(slurm._correct_state)  # waits for sbatch, so that its refusal is an error here
+    return slurm

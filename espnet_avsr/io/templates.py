@@ -1,0 +1,9 @@
+"""Pages made from the package's templates. Whatever is put into one is escaped."""
+
+
+def render(template: str, **values: object) -> str:
+    import jinja2
+
+    loader = jinja2.PackageLoader("espnet_avsr", "templates")
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    return environment.get_template(template).render(values)

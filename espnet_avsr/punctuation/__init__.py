@@ -1,0 +1,1 @@
+"""Restoring punctuation and capitals."""
