@@ -1,19 +1,19 @@
 """Kazakh audio-visual speech recognition on ESPnet."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from espnet_avsr.io.errors import UserError
 
 if TYPE_CHECKING:
+    from espnet_avsr.decode.recogniser import Word
     from espnet_avsr.transcribe.recognizer import Recognizer
+    from espnet_avsr.transcribe.transcript import Segment, Transcript
 
-__all__ = ["Recognizer", "UserError"]
+__all__ = ["Recognizer", "Segment", "Transcript", "UserError", "Word"]
 
 
 def __getattr__(name: str) -> Any:
-    # Imported on demand, because it loads torch.
-    if name == "Recognizer":
-        from espnet_avsr.transcribe.recognizer import Recognizer
-
-        return Recognizer
+    if name in __all__:  # imported on demand, because they load torch and FFmpeg
+        return getattr(import_module("espnet_avsr.transcribe.recognizer"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

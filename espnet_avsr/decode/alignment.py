@@ -71,14 +71,14 @@ def spans_of(words: Sequence[Spoken], seconds: float) -> list[Span]:
 
 
 def timed_words(
-    hypothesis: Hypothesis, seconds: float, place: Callable[[Sequence[Spoken]], list[Span] | None]
+    hypothesis: Hypothesis, seconds: float, place: Callable[[Sequence[Spoken]], list[Span] | None] | None
 ) -> list[Word]:
     """`place` may know better spans than CTC's own. With no alignment, the words share the time by their lengths."""
     if hypothesis.words or not (texts := hypothesis.text.split()):
         return list(hypothesis.words)
     words = spoken_words(hypothesis.token_ids, hypothesis.posteriors) if hypothesis.posteriors else []
     if len(words) == len(texts):
-        spans, confidences = place(words) or spans_of(words, seconds), [word.confidence for word in words]
+        spans, confidences = (place and place(words)) or spans_of(words, seconds), [word.confidence for word in words]
     else:
         ends = np.cumsum([0, *map(len, texts)])
         spans = list(pairwise((ends * seconds / ends[-1]).tolist()))

@@ -33,6 +33,8 @@ class CtcRecogniser:
         self.profile, self.batch_size = acoustic.profile.without(options.without), options.batch_size
         self._acoustic, self.words = acoustic, None
         self._spaces = [number for number, token in enumerate(acoustic.tokens) if token == SPACE]
+        if options.search == "joint":
+            raise UserError("this model has only a CTC head: use conf/decode_greedy.yaml or conf/decode_ngram.yaml")
         if options.search == "ngram":
             from espnet_avsr.decode.word_search import WordSearch
 

@@ -2,27 +2,41 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 _SECONDS_BETWEEN_LINES = 20
 
 
-def progress[T](items: Iterable[T], total: int, label: str) -> Iterator[T]:
-    """Yield `items` under a bar on a terminal; in a log, write a line now and then."""
+@contextmanager
+def meter(label: str, unit: str = "") -> Iterator[Callable[[float, float], None]]:
+    """A function to call with how much is done, of how much: a bar on a terminal, and in a log a line now and then."""
     if sys.stderr.isatty():
         from rich.console import Console
         from rich.markup import escape
-        from rich.progress import track
+        from rich.progress import Progress
 
-        yield from track(items, f"  {escape(label)}", total, console=Console(stderr=True), transient=True)
+        with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+            task = bar.add_task(f"  {escape(label)}", total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
         return
     started = reported = time.monotonic()
-    for done, item in enumerate(items, 1):
-        yield item
-        if (now := time.monotonic()) - reported >= _SECONDS_BETWEEN_LINES and done < total:
+
+    def report(done: float, total: float) -> None:
+        nonlocal reported
+        if (now := time.monotonic()) - reported >= _SECONDS_BETWEEN_LINES and 0 < done < total:
             left = (now - started) / done * (total - done)
-            print(f"  {label}: {done} of {total}, about {duration(left)} left", file=sys.stderr)
+            print(f"  {label}: {done:.0f} of {total:.0f}{unit}, about {duration(left)} left", file=sys.stderr)
             reported = now
+
+    yield report
+
+
+def progress[T](items: Iterable[T], total: int, label: str) -> Iterator[T]:
+    with meter(label) as report:
+        for done, item in enumerate(items, 1):
+            yield item
+            report(done, total)
 
 
 def duration(seconds: float) -> str:

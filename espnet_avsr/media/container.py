@@ -76,12 +76,17 @@ def probe(path: Path) -> Probe:
         return Probe(seconds, sound is not None, picture is not None)
 
 
-def timed_frames(container: InputContainer, stream: Any, start: float) -> Iterator[tuple[float, float, Any]]:
-    """(start, end, frame) from `start` or a little before it, in seconds since the file's first timestamp."""
+def timed_frames(
+    container: InputContainer, stream: Any, start: float, threads: int = 1
+) -> Iterator[tuple[float, float, Any]]:
+    """(start, end, frame) from `start` or a little before it, in seconds since the file's first timestamp.
+
+    One thread suits work whose files are spread over the cores already.
+    """
     name = shown(Path(container.name))
     if stream.codec_context is None:
         raise UserError(f"{name} is in a codec that FFmpeg cannot decode")
-    stream.codec_context.thread_count = 1  # files are spread over the cores already
+    stream.codec_context.thread_count, stream.codec_context.thread_type = threads, "AUTO"
     origin = (container.start_time or 0) / av.time_base
     if start > _SEEK_MARGIN:
         container.seek(int((origin + start - _SEEK_MARGIN) / stream.time_base), stream=stream)

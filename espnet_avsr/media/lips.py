@@ -1,7 +1,7 @@
 """Lip crops of the face that is speaking."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import batched
 
 import av
@@ -14,38 +14,49 @@ from espnet_avsr.media.tracking import Face, track_faces
 
 CROP_SIDE = 1.4  # in distances between the eyes
 _PASSAGE = 20 * FRAME_RATE  # crops wait this long at most for the choice of speaker
+_SYLLABLE = 3  # frames
 
 type Mouths = dict[Face, av.VideoFrame]
 
 
 def crop_lips(pictures: Iterable[Picture | None], size: int) -> Iterator[av.VideoFrame | None]:
     """A crop for each picture, or None where the speaker's face does not show."""
-    every_mouth = (
-        {face: picture.colour(pose.mouth, pose.axis * CROP_SIDE, size, size) for face, pose in poses.items() if picture}
-        for picture, poses in track_faces(pictures)
-    )
-    for passage in batched(every_mouth, _PASSAGE):
-        speakers = _speakers(passage)
-        for mouths in passage:
-            yield next((mouths[face] for face in speakers if face in mouths), None)
+    for passage in batched(crop_mouths(pictures, size), _PASSAGE):
+        yield from speakers_lips(passage)
 
 
-def _speakers(passage: Iterable[Mouths]) -> list[Face]:
+def crop_mouths(pictures: Iterable[Picture | None], size: int) -> Iterator[Mouths]:
+    """The crop of every face in each picture."""
+    for picture, poses in track_faces(pictures):
+        yield {face: picture.colour(p.mouth, p.axis * CROP_SIDE, size, size) for face, p in poses.items() if picture}
+
+
+def speakers_lips(passage: Sequence[Mouths]) -> list[av.VideoFrame | None]:
     """Of faces on screen together, the one whose lips move most. A listener does not stand in while it is away."""
-    crops = defaultdict(list)
-    for mouths in passage:
-        for face, crop in mouths.items():
-            crops[face].append(crop)
+    faces, moved = list(dict.fromkeys(face for mouths in passage for face in mouths)), defaultdict[Face, float](float)
+    for _, movements in with_movement(passage if len(faces) > 1 else ()):
+        for face, movement in movements.items():
+            moved[face] += movement
     speakers: list[Face] = []
-    for face in sorted(crops, key=lambda face: -_movement(crops[face])) if len(crops) > 1 else crops:
+    for face in sorted(faces, key=lambda face: -moved[face]):
         if all(face.last < other.first or other.last < face.first for other in speakers):
             speakers.append(face)
-    return speakers
+    return [next((mouths[face] for face in speakers if face in mouths), None) for mouths in passage]
 
 
-def _movement(crops: list[av.VideoFrame]) -> float:
-    """How much the mouth's range of greys changes within a syllable: teeth and shadow change it, and a nod does not."""
-    small = [cv2.resize(crop.to_ndarray()[: crop.height], (32, 32), interpolation=cv2.INTER_AREA) for crop in crops]
-    greys = np.sort(np.array(small, float)[:, 9:24, 6:26].reshape(len(crops), -1))
-    greys /= greys.mean(1, keepdims=True) + 1
-    return np.square(greys[3:] - greys[:-3]).mean(1).sum()
+def with_movement(frames: Iterable[Mouths]) -> Iterator[tuple[Mouths, dict[Face, float]]]:
+    """How much each mouth's range of greys changes in a syllable: teeth and shadow change it, and a nod does not."""
+    recent = deque[dict[Face, np.ndarray]]([{}] * _SYLLABLE, _SYLLABLE)
+    for mouths in frames:
+        greys, earlier = {face: _greys(crop) for face, crop in mouths.items()}, recent[0]
+        yield (
+            mouths,
+            {face: float(np.square(own - earlier[face]).mean()) for face, own in greys.items() if face in earlier},
+        )
+        recent.append(greys)
+
+
+def _greys(crop: av.VideoFrame) -> np.ndarray:
+    small = cv2.resize(crop.to_ndarray()[: crop.height], (32, 32), interpolation=cv2.INTER_AREA)
+    greys = np.sort(small[9:24, 6:26], axis=None).astype(float)
+    return greys / (greys.mean() + 1)

@@ -72,9 +72,10 @@ class Picture:
     def grey(self, centre: complex, across: complex, width: int, height: int, smooth: bool = False) -> np.ndarray:
         return self._cut(0, centre, across, width, height, smooth)
 
-    def whole(self) -> av.VideoFrame:
-        width, height = (2 * max(1, round(side / 2)) for side in (self.view.width, self.view.height))
-        return self.colour(complex(width, height) / 2, width, width, height)
+    def whole(self, most_rows: float = np.inf) -> av.VideoFrame:
+        scale = min(1, most_rows / self.view.height)
+        width, height = (2 * max(1, round(side * scale / 2)) for side in (self.view.width, self.view.height))
+        return self.colour(complex(width, height) / 2 / scale, width / scale, width, height)
 
     def colour(self, centre: complex, across: complex, width: int, height: int) -> av.VideoFrame:
         """A patch of even sides, in the frame's own colour space and range."""
@@ -103,7 +104,7 @@ class Picture:
         return patch if fine == 1 else cv2.resize(patch, (width, height), interpolation=cv2.INTER_AREA)
 
 
-def read_pictures(path: Path, span: Span = WHOLE) -> Iterator[Picture | None]:
+def read_pictures(path: Path, span: Span = WHOLE, threads: int = 1) -> Iterator[Picture | None]:
     """What is on screen in the middle of each 25th of a second; None before a picture track that starts late."""
     with open_media(path) as container:
         stream = track(container, "video")
@@ -121,7 +122,7 @@ def read_pictures(path: Path, span: Span = WHOLE) -> Iterator[Picture | None]:
             return int(np.floor((time - span.start) / span.speed * FRAME_RATE + 0.501))
 
         showing, sent, last_end = None, 0, 0.0
-        for time, end, frame in timed_frames(container, stream, span.start):
+        for time, end, frame in timed_frames(container, stream, span.start, threads):
             if (due := ticks_before(time) - sent) > 0:
                 yield from [showing and picture(showing)] * due
                 sent += due

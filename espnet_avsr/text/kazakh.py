@@ -7,11 +7,11 @@ from espnet_avsr.text.numeral import Numeral, cardinal
 MONTHS = "қаңтар ақпан наурыз сәуір мамыр маусым шілде тамыз қыркүйек қазан қараша желтоқсан".split()  # noqa: SIM905
 
 _SIGNS = {"%": "пайыз", "$": "доллар", "€": "еуро", "₸": "теңге", "₽": "рубль", "°": "градус", "": ""}
-_PARTS = ["оннан", "жүзден", "мыңнан", "он мыңнан", "жүз мыңнан", "миллионнан"]
+PARTS = ["оннан", "жүзден", "мыңнан", "он мыңнан", "жүз мыңнан", "миллионнан"]
 _VOWELS = "аәеоөұүыі"
 # People type any tail of the ordinal's ending: 1940-шы, 1940-ншы, 1940-ыншы.
 _ORDINAL_ENDING = re.compile(r"(?:с?[ыі]?н)?ш[ыі](.*)")
-_ENDING = re.compile(
+ENDING = re.compile(
     r"(?:[ае]у)?(?:[дтл][ае]ғ?[ае]?н|[дт]еген|[дтл][ыі][қкғг])?(?:[дтл][ае]р)?(?:с?[ыі]|[ыі]?[мң](?:[ыі]з)?)?"
     r"(?:н?[дт][ае](?:[ғг][ыі]|й[ыі]?|н)?|[ндт][ыі]ң?|н[ае]?н?|[ғқгк]?[ае]|[мбп]ен)?"
 )
@@ -30,17 +30,17 @@ def speak(numeral: Numeral) -> str | None:
     if numeral.roman and not re.match(r"[\u0400-\u04ff]", suffix or numeral.before):
         return None
     words = cardinal(numeral.digits, "kz")
-    if len(numeral.fraction) > len(_PARTS):
+    if len(numeral.fraction) > len(PARTS):
         words += f" бүтін {cardinal(numeral.fraction, 'kz')}"
     elif numeral.fraction:
-        words += f" бүтін {_PARTS[len(numeral.fraction) - 1]} {cardinal(str(int(numeral.fraction)), 'kz')}"
+        words += f" бүтін {PARTS[len(numeral.fraction) - 1]} {cardinal(str(int(numeral.fraction)), 'kz')}"
     plain = not (numeral.fraction or numeral.sign)
     # The suffix's harmony tells which word was spoken: 5%-ға, 5%-ке.
     sign = "процент" if numeral.sign == "%" and re.match("[^абым]*[еі]", suffix) else _SIGNS[numeral.sign]
     words = f"{words} {sign}".strip()
-    if plain and (ending := _ORDINAL_ENDING.fullmatch(suffix)) and _ENDING.fullmatch(ending[1]):
+    if plain and (ending := _ORDINAL_ENDING.fullmatch(suffix)) and ENDING.fullmatch(ending[1]):
         return ordinal(words) + ending[1]
-    if suffix and _ENDING.fullmatch(suffix):
+    if suffix and ENDING.fullmatch(suffix):
         return _attach(words, suffix)
     # A hyphen before a noun stands for the ordinal's ending: 5-сынып.
     before_noun = numeral.hyphen and suffix not in ("ақ", "ау") and re.match(r"[\u0400-\u04ff]{3}", suffix)

@@ -1,53 +1,162 @@
 """The Python API."""
 
+import os
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import batched
 from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING
 
-from espnet_avsr.decode.recogniser import Recogniser
+import numpy as np
+
+from espnet_avsr.decode.alignment import timed_words
+from espnet_avsr.decode.boundaries import Boundaries
+from espnet_avsr.decode.recogniser import Recogniser, Word
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
-from espnet_avsr.media.clip import extract, load
-from espnet_avsr.media.container import check_utterance_length, probe
-from espnet_avsr.media.source import Source
-from espnet_avsr.model.config import SHIPPED, load_config
+from espnet_avsr.io.parallel import cores
+from espnet_avsr.media.container import probe
+from espnet_avsr.media.picture import Picture, read_pictures
+from espnet_avsr.media.soundtrack import Soundtrack
+from espnet_avsr.media.source import FRAME_RATE, SAMPLE_RATE
+from espnet_avsr.model.device import within_memory
+from espnet_avsr.model.release import PUBLISHED
+from espnet_avsr.transcribe import writing
+from espnet_avsr.transcribe.arrays import pictures_of, write_samples
+from espnet_avsr.transcribe.models import Search, load_recogniser
+from espnet_avsr.transcribe.recording import Excerpt, Recording
+from espnet_avsr.transcribe.transcript import Segment, Transcript
 
+if TYPE_CHECKING:
+    from espnet_avsr.punctuation.punctuator import Punctuator
 
-@dataclass(frozen=True)
-class Transcript:
-    """`streams` are those that the words came from. `note` says why, if the model could have used another."""
-
-    text: str
-    streams: tuple[str, ...]
-    note: str | None = None
+_BELIEVED = 0.5  # the mean confidence that a doubted piece needs
+_LACKING = {"audio": "no sound", "video": "no face"}
+_INSTEAD = {"audio": "the lips", "video": "sound"}
 
 
 class Recognizer:
-    """Loaded once, for many files."""
+    """Load it once, with `Recognizer.load`, and give it any number of recordings, one at a time."""
 
-    def __init__(self, recogniser: Recogniser) -> None:
-        self._recogniser = recogniser
+    def __init__(
+        self,
+        recogniser: Recogniser,
+        boundaries: Boundaries | None = None,
+        punctuator: "Punctuator | None" = None,
+        digits: bool = False,
+    ) -> None:
+        if digits and recogniser.profile.lang not in ("kk", "ru"):
+            raise UserError("--digits works for Kazakh and Russian models only")
+        self._recogniser, self._boundaries, self._punctuator, self._digits = recogniser, boundaries, punctuator, digits
 
     @classmethod
-    def load(cls, model: str | Path) -> "Recognizer":
-        """`model` is an `exp/asr_<tag>` folder. It runs on a GPU if there is one."""
-        from espnet_avsr.decode.hybrid import HybridRecogniser, SearchOptions
+    def load(
+        cls,
+        model: str | os.PathLike[str] = PUBLISHED,
+        *,
+        lang: str | None = None,
+        lm: str | Path | None = None,
+        lexicon: str | Path | None = None,
+        punctuation: str | Path | None = None,
+        digits: bool = False,
+        inference_config: str | Path | None = None,
+        inference_args: str = "",
+    ) -> "Recognizer":
+        """Load a model, onto a GPU if there is one. Whatever cannot be loaded raises UserError.
 
-        options = SearchOptions.of(load_config(SHIPPED / "decode_avsr.yaml"))
-        return cls(HybridRecogniser.load(Path(model), None, options, None))
+        model: an `exp/asr_<tag>` folder, a pack, an export, a release of the published Kazakh-Russian models (a folder
+            or a hub name), or a CTC or Whisper model of transformers. A release is TorchScript, which is code.
+        lang: which of a release's models (kk, ru or rukk), or the language that Whisper is to write.
+        lm, lexicon: a word n-gram (ARPA or KenLM's binary) and its words. "none" turns off the model's own.
+        punctuation: a model of `punctuate train`, to add marks and capitals.
+        digits: write numbers as digits.
+        inference_config, inference_args: the search, as for stage 12.
+        """
+        search = Search(lm, lexicon, inference_config, inference_args)
+        recogniser, boundaries = load_recogniser(os.fspath(model), lang, search)
+        if punctuation is None:
+            return cls(recogniser, boundaries, digits=digits)
+        from espnet_avsr.punctuation.punctuator import Punctuator
 
-    def transcribe(self, path: str | Path) -> Transcript:
-        """The words of a sound or video file of up to two minutes. A file that cannot be used raises UserError."""
-        path, recogniser = Path(path), self._recogniser
-        check_utterance_length(path, probe(path).seconds)
-        source = Source(str(path) if recogniser.hears else None, str(path) if recogniser.pixels else None)
-        # Through stored files, as in stage 3, so that the model gets exactly what it would get in stage 12.
+        return cls(recogniser, boundaries, Punctuator.load(punctuation), digits)
+
+    def transcribe(
+        self,
+        path: str | os.PathLike[str] | np.ndarray | None = None,
+        *,
+        sample_rate: int = SAMPLE_RATE,
+        video: np.ndarray | None = None,
+        fps: float = FRAME_RATE,
+        on_progress: Callable[[float, float], None] | None = None,
+    ) -> Transcript:
+        """The words of a recording, with their times and confidences. One that cannot be used raises UserError.
+
+        path: a sound or video file; or samples, (samples,) or (samples, channels), at `sample_rate`.
+        video: whole RGB frames, uint8 (frames, height, width, 3), at `fps`, in place of the file's picture.
+        on_progress: called now and then with the seconds done and the seconds in all.
+        """
         with tempfile.TemporaryDirectory() as folder:
-            stored = extract(source, Path(folder, "sound.flac"), Path(folder, "lips.mp4"), recogniser.roi_size)
-            clip = load(stored.source, recogniser.hears, recogniser.pixels)
-        heard, seen = len(clip.sound) > 0, len(clip.lips) > 0
-        lacking = ["no sound"] * (recogniser.hears and not heard) + ["no face"] * bool(recogniser.pixels and not seen)
-        if not (heard or seen):
-            raise UserError(f"{shown(path)} has {' and '.join(lacking)}, so this model has nothing to recognise")
-        note = f"{lacking[0]}; recognised from {'sound' if heard else 'the lips'} alone" if lacking else None
-        return Transcript(recogniser.recognise([clip])[0].text, ("audio",) * heard + ("video",) * seen, note)
+            scratch = Path(folder)
+            file: Path | None
+            pictures: Iterable[Picture | None]
+            if isinstance(path, str | os.PathLike):
+                file, name = Path(path), shown(Path(path))
+            else:
+                name, file = (
+                    "the recording",
+                    None if path is None else write_samples(path, sample_rate, scratch / "in.wav"),
+                )
+            seconds = probe(file).seconds if file else 0.0
+            sound = Soundtrack.read(file, seconds, scratch / "samples")
+            if video is None:
+                pictures = read_pictures(file, threads=cores()) if file else ()
+            else:
+                pictures, seconds = pictures_of(video, fps), max(seconds, len(video) / fps)
+            recording, segments = Recording(sound, pictures, self._recogniser.profile, scratch), list[Segment]()
+            for batch in batched(recording.excerpts(), self._recogniser.batch_size):
+                segments += self._segments(batch)
+                if on_progress:
+                    on_progress(min(batch[-1].start + batch[-1].seconds, seconds), seconds)
+        return self._transcript(name, recording, segments, seconds)
+
+    def _segments(self, excerpts: Sequence[Excerpt]) -> Iterator[Segment]:
+        with within_memory('lower batch_size with --inference_args "--batch_size 1"'):
+            hypotheses = self._recogniser.recognise([excerpt.clip for excerpt in excerpts])
+        for excerpt, hypothesis in zip(excerpts, hypotheses, strict=True):
+            clip, start = excerpt.clip, excerpt.start
+            place = partial(self._boundaries.place, clip.sound) if self._boundaries and len(clip.sound) else None
+            words = tuple(
+                Word(word.text, round(start + word.start, 3), round(start + word.end, 3), round(word.confidence, 4))
+                for word in timed_words(hypothesis, excerpt.seconds, place)
+            )
+            if words and (not excerpt.doubted or fmean(word.confidence for word in words) >= _BELIEVED):
+                streams = ("audio",) * (len(clip.sound) > 0) + ("video",) * (len(clip.lips) > 0)
+                yield Segment(words[0].start, words[-1].end, " ".join(word.text for word in words), streams, words)
+
+    def _transcript(self, name: str, recording: Recording, segments: list[Segment], seconds: float) -> Transcript:
+        profile = self._recogniser.profile
+        there = {"audio": recording.has_sound} if profile.hears else {}
+        there |= {"video": recording.has_face} if profile.pixels else {}
+        if not (recording.has_face or (profile.hears and recording.has_track)):
+            lacking = " and ".join(_LACKING[stream] for stream in there)
+            raise UserError(f"{name} has {lacking}, so this model has nothing to recognise")
+        if self._punctuator:
+            segments = writing.punctuated(segments, self._punctuator)
+        if self._digits:
+            segments = [writing.with_digits(segment, profile.lang) for segment in segments]
+        streams = tuple(stream for stream in there if any(stream in segment.streams for segment in segments))
+        text = " ".join(segment.text for segment in segments)
+        return Transcript(text, streams, _note(there, segments), seconds, tuple(segments))
+
+
+def _note(there: dict[str, bool], segments: Sequence[Segment]) -> str | None:
+    notes = []
+    for stream, anywhere in there.items():
+        without = [segment for segment in segments if stream not in segment.streams]
+        if without:
+            first = f"{without[0].start // 60:.0f}:{without[0].start % 60:04.1f}"
+            where = f" in {len(without)} of {len(segments)} segments, first at {first}" * anywhere
+            notes.append(f"{_LACKING[stream]}{where}; recognised from {_INSTEAD[stream]} alone")
+    return ". ".join(notes) or (None if segments else "no speech was found")

@@ -1,0 +1,37 @@
+"""`espnet-avsr punctuate train`"""
+
+import argparse
+
+from espnet_avsr.cli.parser import Parser, absolute, at_least, existing_file
+from espnet_avsr.io.errors import UserError
+from espnet_avsr.io.files import shown
+
+_ENCODER = "FacebookAI/xlm-roberta-base"
+
+
+def add_arguments(parser: Parser) -> None:
+    add = parser.add_argument
+    add("files", metavar="TEXT", type=existing_file, nargs="+", help="written Kazakh or Russian, a sentence a line")
+    add("--out", type=absolute, required=True, help="the folder of the model")
+    add("--encoder", default=_ENCODER, help=f"a hub name or folder (default: {_ENCODER})")
+    add("--max_epoch", type=at_least(1), default=2, help="default: 2")
+    add("--batch_size", type=at_least(1), default=8, help="windows of 128 subwords (default: 8)")
+    add("--lr", type=float, default=7e-5, help="the peak learning rate (default: 7e-5)")
+
+
+def main(args: argparse.Namespace) -> int:
+    from espnet_avsr.punctuation.sentences import read_sentences
+
+    if args.out.exists() and (args.out.is_file() or any(args.out.iterdir())):
+        raise UserError(f"{shown(args.out)} is there already: delete it, or give another --out")
+    split = read_sentences(args.files)
+    print("Sentences:", ", ".join(f"{sum(map(len, texts.values())):,} in {name}" for name, texts in split.items()))
+    from espnet_avsr.punctuation.training import train
+
+    scores = train(split, args.encoder, args.out, args.max_epoch, args.batch_size, args.lr)
+    for name, own in scores.items():
+        print(f"\n{f'Test, {name}':<32}{'count':>7}{'F1':>7}{'baseline':>10}")
+        for mark, found in own["model"].items():
+            print(f"  {mark:<30}{found['count']:>7}{found['f1']:>7.3f}{own['baseline'][mark]['f1']:>10.3f}")
+    print(f"\nThe baseline gives each word its most usual mark and case in training.\nModel: {shown(args.out)}")
+    return 0

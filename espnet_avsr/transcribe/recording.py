@@ -1,0 +1,79 @@
+"""A recording of any length as a series of clips, in bounded memory."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice, repeat
+from pathlib import Path
+
+import numpy as np
+
+from espnet_avsr.decode.recogniser import Profile
+from espnet_avsr.media.clip import Clip, load
+from espnet_avsr.media.crop_file import save_crops
+from espnet_avsr.media.lips import Mouths, crop_mouths, speakers_lips, with_movement
+from espnet_avsr.media.picture import Picture
+from espnet_avsr.media.sound import save_sound
+from espnet_avsr.media.soundtrack import Soundtrack
+from espnet_avsr.media.source import FRAME_RATE, MAX_PIECE_SECONDS, Source
+from espnet_avsr.transcribe.pauses import Piece, cut
+
+_AHEAD = 60 * FRAME_RATE  # frames tracked before each round of cutting
+_MASKING, _SILENT = 10 ** (-15 / 10), 1e-10  # power, as a share of the recording's loud parts and as it is
+_JOINS_IF_SEEN, _JOINS = 17, 50  # frames of pause; where lips are read, the next words may be another face's
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    start: float
+    seconds: float
+    clip: Clip
+    doubted: bool
+
+
+class Recording:
+    def __init__(self, sound: Soundtrack, pictures: Iterable[Picture | None], profile: Profile, scratch: Path) -> None:
+        self._sound, self._profile, self._scratch = sound, profile, scratch
+        self._frames = with_movement(crop_mouths(pictures, profile.roi_size) if profile.pixels else ())
+        self._longest = max(math.ceil(min(profile.longest, MAX_PIECE_SECONDS) * FRAME_RATE), FRAME_RATE)
+        loud = np.percentile(sound.power, 95) if len(sound.power) else 0
+        self._masked = (sound.power > loud * _MASKING) | (sound.power < _SILENT) | (not profile.hears)
+        self.has_track, self.has_sound, self.has_face = len(sound.power) > 0, bool(sound.power.any()), False
+
+    def excerpts(self) -> Iterator[Excerpt]:
+        """Each piece goes through stage 3's stored forms, so the model gets what it would get in stage 12."""
+        mouths, lips, offset, ended = list[Mouths](), list[float](), 0, False
+        while not ended:
+            seen = list(islice(self._frames, _AHEAD))
+            unseen = min(_AHEAD, len(self._sound.power) - offset - len(mouths)) - len(seen)
+            ended = len(seen) + max(unseen, 0) < _AHEAD
+            for own, movements in chain(seen, repeat(({}, {}), unseen)):
+                mouths.append(own)
+                lips.append(max(movements.values(), default=0.0))
+            self.has_face |= any(mouths)
+            pieces = self._cut(np.array(lips), offset)
+            if ended and not offset and pieces and len(mouths) <= 1.1 * self._longest:  # it is one utterance
+                pieces = [Piece(0, len(mouths))]
+            # What lies near the end may yet be cut otherwise.
+            settled = len(mouths) if ended else len(mouths) - self._longest - _JOINS
+            for piece in (piece for piece in pieces if piece.stop <= settled):
+                yield self._excerpt(piece, offset, mouths)
+            done = min([settled, *(piece.start for piece in pieces if piece.stop > settled)])
+            del mouths[:done], lips[:done]
+            offset += done
+
+    def _cut(self, lips: np.ndarray, offset: int) -> list[Piece]:
+        voice, masked = (values[offset : offset + len(lips)] for values in (self._sound.voice, self._masked))
+        missing, joins = (0, len(lips) - len(voice)), _JOINS_IF_SEEN if self.has_face else _JOINS
+        return cut(np.pad(voice, missing), lips, np.pad(masked, missing, constant_values=True), self._longest, joins)
+
+    def _excerpt(self, piece: Piece, offset: int, mouths: list[Mouths]) -> Excerpt:
+        profile, sound, lips = self._profile, self._scratch / "sound.flac", self._scratch / "lips.mp4"
+        samples = self._sound.samples(offset + piece.start, offset + piece.stop)
+        if heard := profile.hears and samples.any():
+            save_sound(sound, samples)
+        seen = save_crops(lips, speakers_lips(mouths[piece.start : piece.stop]), profile.roi_size).any()
+        clip = load(Source(str(sound) if heard else None, str(lips) if seen else None), profile.hears, profile.pixels)
+        return Excerpt(
+            (offset + piece.start) / FRAME_RATE, (piece.stop - piece.start) / FRAME_RATE, clip, piece.doubted
+        )

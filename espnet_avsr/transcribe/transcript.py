@@ -1,0 +1,31 @@
+"""What `Recognizer.transcribe` returns. Times are in seconds on the recording's clock."""
+
+from dataclasses import dataclass
+
+from espnet_avsr.decode.recogniser import Word
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A stretch of speech that was recognised in one go. `streams` are "audio", "video" or both."""
+
+    start: float
+    end: float
+    text: str
+    streams: tuple[str, ...]
+    words: tuple[Word, ...]
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """`streams` are those that the words came from. `note` says why, if the model could have used another."""
+
+    text: str
+    streams: tuple[str, ...]
+    note: str | None = None
+    duration: float = 0.0
+    segments: tuple[Segment, ...] = ()
+
+    @property
+    def words(self) -> tuple[Word, ...]:
+        return tuple(word for segment in self.segments for word in segment.words)
