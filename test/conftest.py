@@ -93,3 +93,45 @@ def towers(tmp_path_factory):
     for name, config in configs.items():
         transformers.AutoModel.from_config(config).save_pretrained(folder / name)
     return {name: str(folder / name) for name in configs}
+
+
+@pytest.fixture(scope="session")
+def model(trained):
+    return next(trained[0].glob("exp/asr_train_*"))
+
+
+@pytest.fixture(scope="session")
+def stand_in(tmp_path_factory):
+    """The published models' layout, with the real weights of an English wav2vec2."""
+    from stand_in import write_stand_in
+
+    return write_stand_in(tmp_path_factory.mktemp("release"))
+
+
+@pytest.fixture(scope="session")
+def narrow_release(towers, tmp_path_factory):
+    """The same layout with narrow, random towers: one for kk and ru, and two for rukk."""
+    import torch
+    from stand_in import write_release
+    from transformers import Wav2Vec2Config, Wav2Vec2Model
+
+    torch.manual_seed(0)
+    root, symbols = tmp_path_factory.mktemp("narrow"), [*"-_|абвгдежзийклмнопрстуыәғқңөұүі", "[UNK]"]
+    size = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 1, "intermediate_size": 32}
+    config = Wav2Vec2Config(**size, conv_dim=[16] * 7, num_conv_pos_embedding_groups=2)
+    for lang, count in {"kk": 1, "ru": 1, "rukk": 2}.items():
+        head = torch.nn.Linear(32 * count, len(symbols) + 1)
+        write_release(root / "asr" / lang, [Wav2Vec2Model(config) for _ in range(count)], head, symbols)
+    return root
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])))
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program, args=[*quiet, "--autoplay-policy=no-user-gesture-required"]
+        )

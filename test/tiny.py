@@ -8,22 +8,26 @@ import torch
 
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.model.config import SHIPPED, find_config, load_config, merged
+from espnet_avsr.model.experiment import tower_confs
 
 ROOT = Path(__file__).resolve().parents[1]
 SMALL = ["--asr_config", "conf/tuning/train_small.yaml", "--nj", "1"]
 QUICK = "--use_matplotlib false --max_epoch"
 TINY = [*SMALL, "--asr_args", f"{QUICK} 2"]
-TRAIN_CONFIGS = sorted(SHIPPED.rglob("train_*.yaml"))
+WHISPER_CONFIGS = sorted(SHIPPED.rglob("train_*whisper*.yaml"))
+TRAIN_CONFIGS = sorted(set(SHIPPED.rglob("train_*.yaml")) - {*WHISPER_CONFIGS, SHIPPED / "train_lm.yaml"})
 TOKENS = ["<blank>", "<unk>", *"абвгдежзик", "<space>", "<sos/eos>"]
 
 
 def config_of(name, towers=None, audio="hubert", **changes):
     config = load_config(find_config(Path(name)))
-    for branch in config["frontend_conf"].values():
-        if branch and branch["type"] == "wav2vec2":
-            branch["name"] = towers[audio]
-        if branch and branch["type"] == "vit":
-            branch.update(name=towers["vit"], image_size=48)
+    for key, branch in tower_confs(config).items():
+        branch.update({"name": towers["vit"], "image_size": 48} if key == "video" else {"name": towers[audio]})
+    if (config["frontend_conf"].get("video") or {}).get("type") == "resnet":
+        config["frontend_conf"]["video"].update(image_size=32, channels=[8, 16])
+    if config.get("encoder") == "avhubert":
+        small = {"output_size": 32, "attention_heads": 2, "linear_units": 32, "num_blocks": 2}
+        config = merged(config, {"encoder_conf": small, "pretrain_conf": {"clusters": [8, 12], "max_epoch": 1}})
     return merged(config, changes)
 
 

@@ -72,6 +72,12 @@ def at_least(lowest: int) -> Callable[[str], int]:
     return convert
 
 
+def require_unused(folder: Path) -> None:
+    """A command that makes a whole folder replaces nobody's files."""
+    if folder.exists() and (folder.is_file() or any(folder.iterdir()) or folder == Path.cwd()):
+        raise UserError(f"{shown(folder)} is there already: delete it, or give another --out")
+
+
 def outputs_for(inputs: list[Path], folder: Path, suffix: str) -> dict[Path, Path]:
     """`folder/<stem><suffix>` for each input, unless one would overwrite an input or another output."""
     sources: dict[Path, Path] = {}

@@ -74,7 +74,7 @@ class Pool:
                 raise UserError(f"{condition.kind} needs another held-out utterance with sound than {utterance.id}")
             files = list(rng.choice(voices, _VOICES[condition.kind], replace=len(voices) < _VOICES[condition.kind]))
         elif recordings := self._recordings.get(condition.kind):
-            files = [str(recordings[rng.integers(len(recordings))])]
+            files = [str(recordings[int(rng.integers(len(recordings)))])]
         return Corruption(condition, seed + 1, tuple(files))
 
 

@@ -6,22 +6,28 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
+from espnet_avsr.io.tables import numbered_lines
 from espnet_avsr.media.source import SOUND_SUFFIXES, VIDEO_SUFFIXES
 
 _SET_FOLDERS = {"train": "train", "training": "train", "test": "test", "testing": "test", "eval": "test"}
 _SET_FOLDERS |= dict.fromkeys(["dev", "val", "valid", "validation"], "dev")
 _CLUTTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 _KNOWN = {*VIDEO_SUFFIXES, *SOUND_SUFFIXES, ".txt"}
+_FLEURS = {"kk_kz": "kk", "ru_ru": "ru"}
 _NOT_TRANSCRIPTS = {"readme", "license", "licence", "credits"}
 
 
 @dataclass(frozen=True)
 class Entry:
-    """The files that share a name. `subset` is the set that the corpus's own folders put them in."""
+    """The files that share a name. `subset` is the set that the corpus's own folders put them in.
+
+    `text` and `lang` are for a corpus that lists its transcripts in a table.
+    """
 
     speaker: str
     name: str
@@ -29,6 +35,8 @@ class Entry:
     videos: tuple[str, ...]
     sounds: tuple[str, ...]
     transcripts: tuple[str, ...]
+    text: str | None = None
+    lang: str | None = None
 
     @property
     def id(self) -> str:
@@ -71,13 +79,46 @@ def grid(root: Path) -> list[Entry]:
     return [_entry(speaker, name, None, paths, ".align") for (speaker, name), paths in groups.items()]
 
 
-LAYOUTS: dict[str, Callable[[Path], list[Entry]]] = {"speakers": speaker_folders, "grid": grid}
+def fleurs(root: Path) -> list[Entry]:
+    """One language's folder, or the Kazakh and Russian ones in `root`: `<set>.tsv` and `audio/<set>/<file>`.
+
+    FLEURS names no speakers, so each language, set and gender counts as one.
+    """
+    entries = []
+    for folder, subset in product(_fleurs_folders(root), ("train", "dev", "test")):
+        for number, line in numbered_lines(table := folder / f"{subset}.tsv"):
+            if len(cells := line.split("\t")) < 4:
+                raise UserError(f"{shown(table)}:{number}: expected an id, a file and two transcriptions, with tabs")
+            speaker = as_id("_".join([folder.name, subset, *(gender.lower() for gender in cells[6:7])]))
+            sound, lang = str(folder / "audio" / subset / Path(cells[1]).name), _FLEURS.get(folder.name)
+            entries.append(Entry(speaker, as_id(Path(sound).stem), subset, (), (sound,), (), cells[2], lang))
+    return entries
+
+
+def _fleurs_folders(root: Path) -> list[Path]:
+    places = [root, *(top / name for top in (root, root / "data") for name in _FLEURS)]
+    return [folder for folder in places if (folder / "train.tsv").is_file() and (folder / "audio").is_dir()]
+
+
+def ksc2(root: Path) -> list[Entry]:
+    """`[ISSAI_KSC2/]{Train,Dev,Test}/<source>/<id>.flac`. It names no speakers, so each source of a set is one."""
+    entries = speaker_folders(inner if (inner := root / "ISSAI_KSC2").is_dir() else root)
+    return [replace(entry, speaker=f"{entry.speaker}_{entry.subset}") if entry.subset else entry for entry in entries]
+
+
+LAYOUTS: dict[str, Callable[[Path], list[Entry]]] = {
+    "speakers": speaker_folders,
+    "grid": grid,
+    "fleurs": fleurs,
+    "ksc2": ksc2,
+}
 
 
 def list_corpus(root: Path, layout: str | None = None) -> tuple[str, list[Entry]]:
     """The layout and the entries. With no `layout`, a corpus that has .align files for transcripts is GRID."""
     if not root.is_dir():
         raise UserError(f"the corpus {shown(root)} is not a folder")
+    layout = layout or ("fleurs" if _fleurs_folders(root) else "ksc2" if (root / "ISSAI_KSC2").is_dir() else None)
     entries = LAYOUTS[layout or "speakers"](root)
     paired = any(entry.transcripts and entry.files[1:] for entry in entries)
     as_grid = [] if layout or paired else grid(root)

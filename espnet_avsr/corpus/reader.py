@@ -60,6 +60,10 @@ def _read(entry: Entry, lang: str, layout: str, clean: Cleaner | None) -> Uttera
 
 
 def _transcript(entry: Entry, lang: str, layout: str, clean: Cleaner) -> str:
+    if entry.text is not None:
+        if not (text := clean(entry.text, entry.lang or lang)):
+            raise UserError(f"the transcript of {shown(Path(entry.files[0]))} has no words", "empty")
+        return text
     if not entry.transcripts:
         file = Path(entry.files[0])
         expected = f"{file.stem}.align" if layout == "grid" else shown(file.with_suffix(".txt"))

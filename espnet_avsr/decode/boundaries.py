@@ -22,7 +22,7 @@ FILE = "boundaries.safetensors"
 _STATES, _ROUNDS = 3, 12
 _STEP = STEP_MS / 1000
 # In steps.
-_BEFORE_ONSET, _REACH, _CLOSURE, _PAUSE = 4, 30, 15, 50
+_DELAY, _REACH, _CLOSURE, _PAUSE = 4, 30, 15, 50
 _OUT_OF_REACH = 50.0
 
 
@@ -96,7 +96,7 @@ class Boundaries:
         means, variances = self.means[rows], self.variances[rows]
         constant = (means**2 / variances + np.log(variances)).sum(1)
         scores = features @ (means / variances).T - (features**2 @ (1 / variances).T + constant) / 2
-        earliest = np.maximum(np.r_[anchors[0], anchors[:-1]] - _REACH, anchors[0] - _BEFORE_ONSET)
+        earliest = np.maximum(np.r_[anchors[0], anchors[:-1]] - _REACH, anchors[0] - _DELAY)
         latest = np.r_[anchors[1:], anchors[-1]] + _REACH
         outside = (steps[:, None] < earliest.repeat(_STATES)) | (steps[:, None] > latest.repeat(_STATES))
         path = best_path(scores - _OUT_OF_REACH * np.c_[0 * steps, outside], list(range(1, len(rows))), 0)[0]
@@ -121,15 +121,12 @@ def _has_room(features: np.ndarray, words: Sequence[Spoken]) -> bool:
 
 
 def _spread(words: Sequence[Spoken], steps: int) -> np.ndarray:
-    """A first path: within each stretch of speech, half way between CTC's letters and evenly spaced ones."""
+    """A first path: the states evenly spaced within each stretch of speech. CTC's spacing would teach its delays."""
     path, done, anchors = np.zeros(steps, int), 0, _anchors(words)
     for phrase in np.split(anchors, np.flatnonzero(np.diff(anchors) > _PAUSE) + 1):
-        edges = np.r_[phrase[0], (phrase[1:] + phrase[:-1]) / 2, phrase[-1] + 2]
-        edges = (edges + np.linspace(edges[0], edges[-1], len(edges))) / 2
-        inside = np.arange(int(edges[0]), min(int(edges[-1]), steps))
-        states = (np.interp(inside, edges, np.arange(len(edges))) * _STATES).astype(int)
-        path[inside] = 1 + done + states.clip(max=_STATES * len(phrase) - 1)
-        done += _STATES * len(phrase)
+        inside, states = np.arange(steps)[int(phrase[0]) : max(0, int(phrase[-1]) - _DELAY)], _STATES * len(phrase)
+        path[inside] = 1 + done + np.arange(len(inside)) * states // max(len(inside), 1)
+        done += states
     return path
 
 

@@ -1,5 +1,6 @@
 """Our models as a recogniser: ESPnet's joint CTC/attention beam search."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,9 @@ from espnet_avsr.media.source import ENCODER_RATE
 from espnet_avsr.model.avsr import AvsrModel
 from espnet_avsr.model.batch import batch_clips
 from espnet_avsr.text.tokens import joined
+
+# It warns of each hypothesis that is as long as its frames, by its place in the batch, which tells a user nothing.
+logging.getLogger(BatchBeamSearch.__module__).setLevel(logging.ERROR)
 
 
 class HybridRecogniser:

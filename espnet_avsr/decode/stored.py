@@ -62,10 +62,13 @@ class Decoding:
 
 
 def profile_of(model: Model, config: Mapping[str, Any]) -> Profile:
-    pixels, parameters = model.video and model.video.pixels, sum(weight.numel() for weight in model.parameters())
-    return Profile(
-        "audio" in streams_of(config), pixels, config["roi_size"], config["longest"], config["lang"], parameters
+    """A branch for a stream that the training data lacked would only add noise, so it gets no input."""
+    pixels, parameters = (
+        model.video.pixels if model.video else None,
+        sum(weight.numel() for weight in model.parameters()),
     )
+    facts = (config["roi_size"], config["longest"], config["lang"], parameters)
+    return Profile("audio" in streams_of(config), pixels, *facts).without(config.get("untrained_stream"))
 
 
 def acoustic_of(model: AvsrModel, profile: Profile, folder: Path) -> Acoustic:

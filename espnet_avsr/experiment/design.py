@@ -11,7 +11,7 @@ from espnet_avsr.model.config import find_config, load_config
 from espnet_avsr.model.construct import construct
 
 # What systems may differ in. The other options decide the data, which is the same for all.
-_SYSTEM_KEYS = ("title", "asr_config", "asr_args", "token_type", "nbpe", "bpemode", "pretrained_model")
+_SYSTEM_KEYS: tuple[str, ...] = ("title", "asr_config", "asr_args", "token_type", "nbpe", "bpemode", "pretrained_model")
 _SYSTEM_KEYS += ("inference_config", "inference_args", "use_lm", "lm_config", "lm_args", "use_ngram")
 
 

@@ -4,6 +4,7 @@ import io
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import cycle
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -17,7 +18,7 @@ _LETTERS_SHOWN = 20
 @rc_context({"text.parse_math": False})
 def wer_against_snr(levels: Sequence[str], systems: Mapping[str, Sequence[Number]], bold: str | None) -> bytes:
     figure = Figure((8, 4.6), layout="constrained")
-    axes, lines = figure.subplots(), []
+    axes, lines = figure.subplots(), list[Any]()
     for (title, rates), marker in zip(systems.items(), cycle("osD^vP<X>h")):
         style = {"color": "black", "linewidth": 2.4, "zorder": 3} if title == bold else {"linewidth": 1.2}
         spread = [rate.deviation or 0 for rate in rates]

@@ -6,7 +6,7 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import batched, islice
@@ -75,7 +75,7 @@ def _spread[T, R](
     """A crash does not tell whose it was, so the first chunk that it cost is tried again, one item at a time."""
     while chunks:
         yield from _until_a_crash(attempt, chunks, workers)
-        suspects = deque((item,) for item in (chunks.popleft() if chunks else ()))
+        suspects = deque[tuple[T, ...]]((item,) for item in (chunks.popleft() if chunks else ()))
         while suspects:
             yield from _until_a_crash(attempt, suspects, 1 if isinstance(workers, int) else workers, at_once=1)
             if suspects:
@@ -88,7 +88,7 @@ def _until_a_crash[T, R](
 ) -> Iterator[R]:
     """Takes each chunk off `chunks` once its results are there."""
     with _executor(workers) as executor:
-        futures = deque()  # type: ignore[var-annotated]
+        futures = deque[Future[list[R]]]()
         try:
             while chunks:
                 futures.extend(executor.submit(attempt, chunk) for chunk in islice(chunks, len(futures), at_once))

@@ -19,7 +19,10 @@ def playable(file: Path, beside: Path) -> Path:
         codecs = {each.codec_context and each.codec_context.codec.canonical_name for each in tracks}
         if _CONTAINERS & {*container.format.name.split(",")} and codecs <= _CODECS:
             return file
-    sound, frames = read_sound(str(file)), (picture and picture.whole(_ROWS) for picture in read_pictures(file))
+    sound, frames = (
+        read_sound(str(file)),
+        (picture.whole(_ROWS) if picture else None for picture in read_pictures(file)),
+    )
     if not write_video(copy := beside.with_suffix(".preview.mp4"), frames, sound, crf=26):
         save_sound(copy := beside.with_suffix(".preview.flac"), sound)
     return copy

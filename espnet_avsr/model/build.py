@@ -67,7 +67,7 @@ def load_model(folder: Path, checkpoint: str | None = None) -> tuple[Model, dict
     """The model of an `exp/asr_<tag>` folder or an opened pack, in eval mode, and its config."""
     config, packed = read_config(folder), (folder / PACKED_WEIGHTS).exists()
     file = folder / (PACKED_WEIGHTS if packed else checkpoint or default_checkpoint(config))
-    weights = read_checkpoint(file)
+    weights = read_checkpoint(file, ": delete it, and stage 11 makes it again" * (".ave" in file.name))
     model = build_model(config)
     if packed:  # its towers are stored whole, in folders of their own
         prefixes = tuple(f"{name}." for name in towers_of(model))

@@ -11,7 +11,8 @@ from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
 
 
-def read_checkpoint(file: Path) -> dict[str, Any]:
+def read_checkpoint(file: Path, fix: str = "") -> dict[str, Any]:
+    """`fix` ends the message about a damaged one."""
     if not file.is_file():
         raise UserError(f"{shown(file)} does not exist: has training finished?")
     try:
@@ -23,4 +24,4 @@ def read_checkpoint(file: Path) -> dict[str, Any]:
                     raise ValueError
         return dict(torch.load(file, map_location="cpu", weights_only=True))
     except Exception:  # a damaged pickle raises almost anything
-        raise UserError(f"{shown(file)} is damaged, or holds more than weights, and was not loaded") from None
+        raise UserError(f"{shown(file)} is damaged, or holds more than weights, and was not loaded{fix}") from None

@@ -44,10 +44,7 @@ class AudioVisualFrontend(AbsFrontend):
         """Features for each branch there is. `lips` may hold cached features (B, T, size) in place of crops."""
         streams = {}
         if self.audio is not None:
-            features = self._run(self.audio.features, sound.standardised(floor=1e-6))
-            if specaug is not None:
-                features = features.with_values(specaug(features.values, features.mask.sum(1))[0])
-            streams["audio"] = self.audio(features)
+            streams["audio"] = self.hear(sound, specaug)
         if self.video is not None:
             if lips.values.ndim == 2:  # no clip of the batch has a picture
                 size, channels = self.video.pixels.size, 1 if self.video.pixels.grey else 3
@@ -55,6 +52,13 @@ class AudioVisualFrontend(AbsFrontend):
             cached = lips.values.dtype != torch.uint8
             streams["video"] = lips.with_values(lips.values.float()) if cached else self._run(self.video, lips)
         return streams
+
+    def hear(self, sound: Stream, specaug: AbsSpecAug | None = None) -> Stream:
+        assert self.audio is not None
+        features = self._run(self.audio.features, sound.standardised(floor=1e-6))
+        if specaug is not None:
+            features = features.with_values(specaug(features.values, features.mask.sum(1))[0])
+        return self.audio(features)
 
     def _run(self, step: Callable[[Stream], Stream], stream: Stream) -> Stream:
         with torch.autocast("cpu", enabled=self.cpu_bf16):

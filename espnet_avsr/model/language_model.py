@@ -6,11 +6,11 @@ from typing import Any
 
 from espnet2.lm.espnet_model import ESPnetLanguageModel
 from espnet2.lm.seq_rnn_lm import SequentialRNNLM
-from espnet2.lm.transformer_lm import TransformerLM
 
 from espnet_avsr.model.checkpoint import read_checkpoint
 from espnet_avsr.model.config import read_yaml
 from espnet_avsr.model.construct import choose, construct
+from espnet_avsr.model.espnet_parts import TransformerLM
 from espnet_avsr.model.experiment import CONFIG, PACKED_WEIGHTS, default_checkpoint
 
 _KINDS = {"seq_rnn": SequentialRNNLM, "transformer": TransformerLM}

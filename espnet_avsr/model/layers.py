@@ -27,7 +27,7 @@ class Embedding(nn.ModuleDict):
         return [self._embedded(streams[name], linear, start) for name, linear in self.items()]
 
     def _embedded(self, stream: Stream, linear: nn.Module, start: Tensor) -> Stream:
-        seconds = start + (torch.arange(stream.mask.shape[1], device=start.device) + 0.5) / stream.rate
+        seconds = start + (torch.arange(stream.mask.shape[1], device=start.device).float() + 0.5) / stream.rate
         frequencies = ENCODER_RATE * 1e4 ** -(torch.arange(0, self._size, 2, device=start.device) / self._size)
         angles = seconds[:, :, None] * frequencies
         values = linear(stream.zeroed()) + torch.cat([angles.sin(), angles.cos()], 2)

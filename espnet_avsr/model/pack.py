@@ -14,7 +14,7 @@ from espnet_avsr.model.language_model import load_lm
 from espnet_avsr.text.tokens import BPE_FILE, TOKENS_FILE
 
 _KEPT = {*PARTS, *(f"{key}_conf" for key in [*PARTS, "model", "ctc"])}
-_KEPT |= {"format_version", "token_list", "token_type", "lang", "roi_size", "longest"}
+_KEPT |= {"format_version", "token_list", "token_type", "lang", "roi_size", "longest", "untrained_stream"}
 
 
 def write_model(source: Path, checkpoint: Path, train_config: dict[str, Any], folder: Path) -> int:

@@ -15,7 +15,7 @@ from espnet_avsr.model.construct import construct
 from espnet_avsr.model.stream import Stream, length_mask
 from espnet_avsr.model.tower import Tower
 
-UNMASKED = {"mask_time_prob": 0.0, "mask_feature_prob": 0.0, "layerdrop": 0.0}
+UNMASKED: dict[str, Any] = {"mask_time_prob": 0.0, "mask_feature_prob": 0.0, "layerdrop": 0.0}
 WAV2VEC2_FAMILY = ("hubert", "wav2vec2", "wavlm", "unispeech", "unispeech-sat")
 RECEPTIVE_FIELD = 400
 _FRAMES_AT_ONCE = 32

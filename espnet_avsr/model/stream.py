@@ -47,7 +47,8 @@ class Stream:
         """Each utterance less its mean over time, at unit power overall (eq. 1). `floor` keeps stillness still."""
         centred = self.with_values(self.values - self.mean()).zeroed()
         power = self.with_values(centred.square().reshape(*self.mask.shape, -1).mean(2)).mean()
-        return self.with_values(centred * self._broadcast((power + floor**2).rsqrt()))
+        scale = (power + floor**2).clamp(min=floor**2).rsqrt()  # ONNX's optimiser drops the addition of so little
+        return self.with_values(centred * self._broadcast(scale))
 
     def resampled(self, rate: int, steps: int) -> "Stream":
         """The first `steps` steps at another rate, each holding the value current at its time."""

@@ -13,6 +13,7 @@ from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
 from espnet_avsr.media.source import SAMPLE_RATE
 from espnet_avsr.model.pretrained_branches import UNMASKED
+from espnet_avsr.model.tower import quiet_transformers
 
 _FIRST_WEIGHT = "feature_extractor.conv_layers.0.conv.weight"
 _OLD_NAMES = {"weight_g": "parametrizations.weight.original0", "weight_v": "parametrizations.weight.original1"}
@@ -23,7 +24,8 @@ class TowersWithHead(nn.Module):
 
     def __init__(self, towers: list[Any], head: nn.Linear) -> None:
         super().__init__()
-        self.towers, self.head = nn.ModuleList(towers), head
+        self.towers: Any = nn.ModuleList(towers)
+        self.head = head
 
     def forward(self, speech: Tensor) -> tuple[Tensor]:
         return (self.head(torch.cat([tower(speech).last_hidden_state for tower in self.towers], 2)),)
@@ -57,8 +59,7 @@ def rebuilt(script: Any) -> TowersWithHead | None:
 
 def _tower(weights: Mapping[str, Tensor]) -> Any:
     """The sizes come from the weights' shapes. A head is 64 wide in every published wav2vec2."""
-    from transformers import Wav2Vec2Config, Wav2Vec2Model
-
+    transformers = quiet_transformers()
     weights = {
         re.sub(r"weight_[gv]$", lambda name: _OLD_NAMES[name[0]], key): value
         for key, value in weights.items()
@@ -67,7 +68,7 @@ def _tower(weights: Mapping[str, Tensor]) -> Any:
     kernels = [value for key, value in weights.items() if re.fullmatch(r"feature_extractor.*\.conv\.weight", key)]
     size, width, reach = weights[f"encoder.pos_conv_embed.conv.{_OLD_NAMES['weight_v']}"].shape
     large = "feature_extractor.conv_layers.1.layer_norm.weight" in weights
-    config = Wav2Vec2Config(
+    config = transformers.Wav2Vec2Config(
         hidden_size=size,
         num_attention_heads=max(1, size // 64),
         num_hidden_layers=sum(key.endswith("final_layer_norm.weight") for key in weights),
@@ -82,6 +83,6 @@ def _tower(weights: Mapping[str, Tensor]) -> Any:
         **UNMASKED,
     )
     with torch.device("meta"):
-        net = Wav2Vec2Model(config)
+        net = transformers.Wav2Vec2Model(config)
     net.load_state_dict(weights, assign=True)
     return net

@@ -82,15 +82,21 @@ def _replace_digest_by_frozen(tower: Tower, state: dict[str, Tensor], prefix: st
         state.setdefault(prefix + key, weight.detach())
 
 
-def load_pretrained(
-    name: str, kind: str, fix: str, model_types: Collection[str] = (), new: str | None = None, **settings: Any
-) -> Any:
-    """A weight that the model lacks is an error, unless its name has `new` in it. None of the model's code is run."""
+def quiet_transformers() -> Any:
+    """The library, without its advice, and with its progress bars on a terminal only."""
     import transformers
 
     transformers.logging.set_verbosity_error()
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
+    return transformers
+
+
+def load_pretrained(
+    name: str, kind: str, fix: str, model_types: Collection[str] = (), new: str | None = None, **settings: Any
+) -> Any:
+    """A weight that the model lacks is an error, unless its name has `new` in it. None of the model's code is run."""
+    transformers = quiet_transformers()
     try:
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         if model_types and config.model_type not in model_types:

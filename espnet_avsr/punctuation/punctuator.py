@@ -47,7 +47,10 @@ class Punctuator:
 
     @classmethod
     def untrained(cls, encoder: str) -> "Punctuator":
-        labels = {"id2label": dict(enumerate(LABELS)), "label2id": {label: n for n, label in enumerate(LABELS)}}
+        labels: dict[str, Any] = {
+            "id2label": dict(enumerate(LABELS)),
+            "label2id": {label: n for n, label in enumerate(LABELS)},
+        }
         return cls(load_pretrained(encoder, _KIND, "give another --encoder", new="classifier", **labels), encoder)
 
     def punctuate(self, texts: Sequence[Sequence[str]]) -> list[list[str]]:

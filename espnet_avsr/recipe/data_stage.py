@@ -43,7 +43,8 @@ def prepare_data(work: Workdir, options: CorpusOptions, jobs: int) -> None:
     if back := len(listed) - len(entries):
         say(f"ignoring {counted(back, 'erased utterance')} that the corpus holds again: run 'corpus erase' once more")
     split_file = work.split_file(options)
-    files = digest(asdict(options), [(path, file_state(path)) for entry in entries for path in entry.files])
+    states = [(path, file_state(path)) for entry in entries for path in entry.files]
+    files = digest(asdict(options), states, *((entry.id, entry.text) for entry in entries if entry.text is not None))
 
     def make(_: Path) -> None:
         _write_sets(work, options, layout, entries, jobs)

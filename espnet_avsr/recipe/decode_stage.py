@@ -77,7 +77,11 @@ def _decode(held_out: HeldOut, version: str, folder: Path) -> None:
     rows = [row for result in results for row in result["rows"]]
     for column, file in enumerate(_TABLES):
         write_table(folder / file, {u.id: row[column] for (u, _), row in zip(items, rows, strict=True)})
-    facts = {"checkpoint": plan.checkpoint().name, "training": stamp_of(plan.asr_dir), "search": search}
+    facts: dict[str, object] = {
+        "checkpoint": plan.checkpoint().name,
+        "training": stamp_of(plan.asr_dir),
+        "search": search,
+    }
     speed = sum(result["seconds"] for result in results) / sum(u.seconds or 0 for u, _ in items)
     facts |= {"real_time_factor": speed, "parameters": results[0]["parameters"], "device": results[0]["device"]}
     write_lines(folder / DECODING, [json.dumps(facts, indent=2)])

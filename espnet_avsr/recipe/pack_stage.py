@@ -76,7 +76,7 @@ def _card(plan: Plan, parameters: int, neural: bool, ngram: bool) -> Iterator[st
     facts = {
         "Language": config["lang"],
         "Input": " and ".join({"audio": "sound", "video": "lips"}[stream] for stream in streams_of(config)),
-        "Parameters": f"{parameters / 1e6:.1f} M",
+        "Parameters": f"{parameters:,}",
         "Starts from": ", ".join(towers + ["an earlier model"] * bool(config.get("pretrained_model")))
         or "random weights",
         "Tokens": f"{len(config['token_list'])}, {config['token_type']}",

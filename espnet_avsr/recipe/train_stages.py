@@ -113,6 +113,8 @@ def _training(plan: Plan) -> Step:
         shutil.copytree(plan.token_dir, folder, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
         say(f"the log is {shown(folder / 'train.log')}, and the curves are in {shown(folder / 'images')}")
         facts: dict[str, Any] = {"token_list": Tokenizer(plan.token_dir).tokens, "token_type": plan.run.token_type}
+        heard, seen = any(u.source.sound for u in learnt), any(u.source.picture for u in learnt)
+        facts["untrained_stream"] = None if heard and seen else "video" if heard else "audio"
         facts["longest"] = max(u.seconds or 0 for u in learnt)
         training.run(folder, plan.stats_dir, features, say, **facts, lang=plan.corpus.lang, roi_size=plan.dump.roi_size)
 
@@ -148,4 +150,5 @@ def _boundaries(plan: Plan) -> Step:
 
     aligns = plan.config.get("frontend") != "whisper" and (plan.config.get("model_conf") or {}).get("ctc_weight") != 0
     able = aligns and "audio" in streams_of(plan.config)
-    return Step(plan.asr_dir / TIMING, stamp_of(plan.asr_dir), make if able else lambda _: None)
+    folder, stamp = plan.asr_dir / TIMING, stamp_of(plan.asr_dir)
+    return Step(folder, stamp, make if able else lambda _: None)

@@ -43,7 +43,7 @@ def compare(
         for runs in (a, b)
     ]
     units = np.unique([speakers[key] for key in said], return_inverse=True)[1] if speakers else np.arange(len(said))
-    lengths, errors_a, errors_b = (np.bincount(units, each) for each in ([*map(len, said.values())], *errors))
+    lengths, errors_a, errors_b = (np.bincount(units, each) for each in (np.array([*map(len, said.values())]), *errors))
     if (count := len(lengths)) < 2:
         raise UserError(f"a bootstrap needs at least two {'speakers' if speakers else 'utterances'} to draw from")
     gains, rng, rows = errors_b - errors_a, np.random.default_rng(0), max(1, _DRAWS_AT_ONCE // count)

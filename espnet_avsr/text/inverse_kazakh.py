@@ -11,7 +11,7 @@ from espnet_avsr.text.reading import NumberWord, read_number
 _VALUES = [*range(10), *range(10, 101, 10), *(1000**power for power in range(1, 5))]
 # Words that only look like a number with an ending.
 _LOOK_ALIKES = re.compile(
-    r"үшін|алтын|он(?:ы(?!н?ш)|да(?!ғы)|ан|ың)|бірі(?!нші)|бірд|біре|\w+шіден$|\w+[дт][ае][ғг][ае]н"
+    r"үшін(?!ш)|алтын(?!ш)|он(?:ы(?!н?ш)|да(?!ғы)|ан|ың)|бірі(?!нші)|бірд|біре|\w+шіден$|\w+[дт][ае][ғг][ае]н"
 )
 _CASE = re.compile(r"[ғқгк][ае]|[дт][ае](?:[ғг][ыі])?|[дтн][ае]н|[дтн][ыі]ң?|[мбп]ен")
 _PERCENT = re.compile(r"(?:пайыз|процент)(\w*)")

@@ -48,6 +48,8 @@ def speak(numeral: Numeral) -> str | None:
 
 def _ordinal(value: int, case: str, gender: str = "m") -> str:
     form = {"plural": True} if gender == "p" else {"gender": gender}
+    if value > 2000 and value % 1000:  # num2words makes an ordinal of the thousands too in some, such as 10001
+        return f"{spell(value - value % 1000, 'ru')} {_ordinal(value % 1000, case, gender)}"
     return spell(value, "ru", to="ordinal", case=case, **form)
 
 

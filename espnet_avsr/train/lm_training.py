@@ -1,6 +1,8 @@
 """Training a neural language model with ESPnet's LM task, and its perplexity."""
 
 import argparse
+import contextlib
+import io
 import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import batched
@@ -9,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from espnet2.tasks.lm import LMTask
 
 from espnet_avsr.model.batch import padded
 from espnet_avsr.model.device import gpus_to_use
@@ -18,6 +19,9 @@ from espnet_avsr.text.tokens import BLANK, END, UNKNOWN
 from espnet_avsr.train.arguments import arguments_of, check_against_model, set_data
 from espnet_avsr.train.launch import train
 from espnet_avsr.train.trainer import AvsrTrainer
+
+with contextlib.redirect_stderr(io.StringIO()):  # its notice that flash_attn is absent
+    from espnet2.tasks.lm import LMTask
 
 
 class _LmTask(LMTask):

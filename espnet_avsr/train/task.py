@@ -34,7 +34,7 @@ class AvsrTask(AbsTask):
 
     @classmethod
     def build_model(cls, args: argparse.Namespace) -> Any:
-        model = build_model(vars(args))
+        model: Any = build_model(vars(args))
         getattr(model, "frontend", model).cpu_bf16 = args.cpu_bf16
         start_head(model)
         if args.pretrained_model:

@@ -49,10 +49,10 @@ class Training:
         self, root: Path, seconds: Mapping[str, float], workers: Workers, say: Callable[[str], None]
     ) -> Path | None:
         """The folder with the features of these crop files; None if the config's features cannot be cached."""
-        return self._frozen and fill_cache(root, self._frozen, seconds, workers, say)
+        return fill_cache(root, self._frozen, seconds, workers, say) if self._frozen else None
 
     def run(self, folder: Path, stats: Path, features: Path | None, say: Callable[[str], None], **facts: Any) -> None:
-        """`facts` go into config.yaml: token_list, token_type, lang, roi_size and longest."""
+        """`facts` go into config.yaml: token_list, token_type, lang, roi_size, longest and untrained_stream."""
         args = argparse.Namespace(**vars(self._args), **facts, feature_dir=features and str(features))
         if self._pretraining:
             args.pretrained_weights = str(self._pretraining.run(args, stats, folder / "pretraining", self.gpus, say))

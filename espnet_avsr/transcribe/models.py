@@ -110,7 +110,7 @@ def _foreign(kind: Kind, model: str, lang: str | None, search: Search) -> Recogn
     if isinstance(kind, Release):
         kind.tokens()  # the smallest file, so that a download that cannot work fails at once
         lm = kind.find(LM) if search.lm is None else None
-        options, word_lm = search.settle("greedy", lm and WordLm(lm, kind.find(LEXICON)))
+        options, word_lm = search.settle("greedy", WordLm(lm, kind.find(LEXICON)) if lm else None)
         net = WaveformCtc.of_release(kind, as_published=options.precision == "fp32")
         return CtcRecogniser(net.acoustic(options.precision, device_for(None)), options, word_lm)
     options, word_lm = search.settle("greedy", None)

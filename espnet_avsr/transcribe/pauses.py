@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 _SPEECH, _STILL_SPEECH = 0.5, 0.35  # Silero's own thresholds: a stretch reaches the first, and stays over the second
-_MOVING = 4e-4  # lip movement, smoothed
+_MOVING = 1.3e-4  # smoothed lip movement; on GRID, 95% of speech is above it, and 90% of rest below
 _PAUSE, _SHORTEST, _MARGIN, _SMOOTH = 8, 4, 15, 9
 
 type Run = tuple[int, int]
@@ -24,7 +24,7 @@ def cut(voice: np.ndarray, lips: np.ndarray, masked: np.ndarray, longest: int, j
     `voice` is the VAD's probability, and `lips` their movement. Moving lips count as speech where the sound is
     `masked`: missing, or loud enough to hide speech. Speech is joined over pauses of up to `joins` frames.
     """
-    core, movement = max(longest - 2 * _MARGIN, longest * 4 // 5), _smoothed(lips)
+    core, movement = max(longest - 2 * _MARGIN, longest * 9 // 10), _smoothed(lips)
     moving, voiced = movement > _MOVING, np.zeros(len(voice), bool)
     for start, stop in _runs(voice > _STILL_SPEECH):
         voiced[start:stop] = voice[start:stop].max() > _SPEECH

@@ -33,8 +33,6 @@ if TYPE_CHECKING:
     from espnet_avsr.punctuation.punctuator import Punctuator
 
 _BELIEVED = 0.5  # the mean confidence that a doubted piece needs
-_LACKING = {"audio": "no sound", "video": "no face"}
-_INSTEAD = {"audio": "the lips", "video": "sound"}
 
 
 class Recognizer:
@@ -132,31 +130,17 @@ class Recognizer:
                 for word in timed_words(hypothesis, excerpt.seconds, place)
             )
             if words and (not excerpt.doubted or fmean(word.confidence for word in words) >= _BELIEVED):
-                streams = ("audio",) * (len(clip.sound) > 0) + ("video",) * (len(clip.lips) > 0)
-                yield Segment(words[0].start, words[-1].end, " ".join(word.text for word in words), streams, words)
+                yield Segment(
+                    words[0].start, words[-1].end, " ".join(word.text for word in words), excerpt.streams, words
+                )
 
     def _transcript(self, name: str, recording: Recording, segments: list[Segment], seconds: float) -> Transcript:
         profile = self._recogniser.profile
-        there = {"audio": recording.has_sound} if profile.hears else {}
-        there |= {"video": recording.has_face} if profile.pixels else {}
-        if not (recording.has_face or (profile.hears and recording.has_track)):
-            lacking = " and ".join(_LACKING[stream] for stream in there)
+        if lacking := recording.unusable():
             raise UserError(f"{name} has {lacking}, so this model has nothing to recognise")
         if self._punctuator:
             segments = writing.punctuated(segments, self._punctuator)
         if self._digits:
             segments = [writing.with_digits(segment, profile.lang) for segment in segments]
-        streams = tuple(stream for stream in there if any(stream in segment.streams for segment in segments))
         text = " ".join(segment.text for segment in segments)
-        return Transcript(text, streams, _note(there, segments), seconds, tuple(segments))
-
-
-def _note(there: dict[str, bool], segments: Sequence[Segment]) -> str | None:
-    notes = []
-    for stream, anywhere in there.items():
-        without = [segment for segment in segments if stream not in segment.streams]
-        if without:
-            first = f"{without[0].start // 60:.0f}:{without[0].start % 60:04.1f}"
-            where = f" in {len(without)} of {len(segments)} segments, first at {first}" * anywhere
-            notes.append(f"{_LACKING[stream]}{where}; recognised from {_INSTEAD[stream]} alone")
-    return ". ".join(notes) or (None if segments else "no speech was found")
+        return Transcript(text, recording.streams(), recording.note(), seconds, tuple(segments))

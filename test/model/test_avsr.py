@@ -11,7 +11,7 @@ from tiny import TRAIN_CONFIGS, model_of, random_clip
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.model.batch import batch_clips
-from espnet_avsr.model.build import read_checkpoint
+from espnet_avsr.model.checkpoint import read_checkpoint
 from espnet_avsr.train.dataset import collate
 
 

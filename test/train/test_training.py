@@ -11,7 +11,7 @@ import yaml
 from tiny import QUICK, SMALL, TINY, TRAIN_CONFIGS, config_of
 
 from espnet_avsr.media.crop_file import Pixels
-from espnet_avsr.model.build import read_checkpoint
+from espnet_avsr.model.checkpoint import read_checkpoint
 from espnet_avsr.train.augment import Augmentation
 from espnet_avsr.train.dataset import ClipDataset
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bench_setup import data_folder
 
-PARTS = ["crops", "epoch", "search", "startup", "growth", "sync"]
+PARTS = ["crops", "epoch", "search", "startup", "growth", "sync", "ctc", "captions", "transcribe"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -16,10 +16,10 @@ from espnet_avsr.corpus.split import SETS
 from espnet_avsr.io.files import read_text
 from espnet_avsr.io.parallel import cores
 from espnet_avsr.io.tables import write_table
+from espnet_avsr.recipe.decode_stage import decode, decode_dir
 from espnet_avsr.recipe.dump_stages import extract_clips
 from espnet_avsr.recipe.options import CorpusOptions, DumpOptions, RunOptions
 from espnet_avsr.recipe.plan import Plan
-from espnet_avsr.recipe.result_stages import decode
 from espnet_avsr.recipe.workdir import Workdir
 
 _OPTIONS = ["--asr_config", "train_small", "--asr_args", "--max_epoch 1", "--speed_perturb_factors", "1.0"]
@@ -82,7 +82,7 @@ def _paper_size(work: Path, demo: Path) -> Iterator[Row]:
 
     def hypotheses(folder: Path) -> None:
         write_table(folder / "text", {key: " ".join(rng.sample(row, len(row))) for key, row in words.items()})
-        shutil.copy(plan.decode_dir / "test" / "decoding.json", folder)
+        shutil.copy(decode_dir(plan) / "test" / "decoding.json", folder)
 
     replace(next(decode(plan)), make=hypotheses).run()
     yield timed_stage(13)

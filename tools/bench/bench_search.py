@@ -14,7 +14,8 @@ from bench_setup import Row, data_folder, ratio, timed
 from espnet2.legacy.nets.batch_beam_search import BatchBeamSearch
 from espnet2.legacy.nets.scorers.ctc import CTCPrefixScorer
 
-from espnet_avsr.decode.hybrid import SearchOptions, beam_search
+from espnet_avsr.decode.hybrid import beam_search
+from espnet_avsr.decode.options import SearchOptions
 from espnet_avsr.io.files import read_text
 from espnet_avsr.model.build import build_model
 from espnet_avsr.model.config import SHIPPED, load_config

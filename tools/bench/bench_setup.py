@@ -72,3 +72,12 @@ def grid_sample(folder: Path, clips: int) -> list[str]:
         for file in (video, grid / "alignments" / "s1" / f"{video.stem}.align"):
             shutil.copy(file, folder / "s1")
     return ["--corpus", str(folder), "--corpus_layout", "grid", "--lang", "en", "--split", "utterance"]
+
+
+def grid_model(scratch: Path) -> tuple[Path, Path]:
+    """The work folder of the default GRID recipe, and its model. It is trained now unless AVSR_GRID_WORK has it."""
+    work = Path(os.environ.get("AVSR_GRID_WORK", scratch / "grid")).resolve()
+    config = Path(__file__).resolve().parents[2] / "egs2" / "grid" / "avsr1" / "conf" / "train_grid.yaml"
+    options = ["--corpus", data_folder() / "grid", "--corpus_layout", "grid", "--lang", "en", "--split", "utterance"]
+    command("run", *options, "--workdir", work, "--asr_config", config, "--stop_stage", 14)
+    return work, max(work.glob("exp/asr_train_grid_*/*.zip"), key=lambda pack: pack.stat().st_mtime).parent

@@ -4,7 +4,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
-from bench_setup import Row, command
+from bench_setup import Row, command, data_folder
+
+from espnet_avsr.io.files import read_text
+from espnet_avsr.io.tables import write_table
 
 
 def measure(scratch: Path) -> Iterator[Row]:
@@ -23,6 +26,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     for name, words in cases.items():
         seconds = median(command(*words).seconds for _ in range(5))
         yield Row(name, f"{seconds:.2f} s", "under 1 s", seconds < 1)
+    yield _compare(scratch)
     videos = sorted((scratch / "data" / "local" / "demo").glob("*/001.mp4"))
     model = next(scratch.glob("exp/asr_train_*"))
     for files in (videos[:1], videos):
@@ -30,3 +34,13 @@ def measure(scratch: Path) -> Iterator[Row]:
             f"`transcribe`, {len(files)} of the demo's clips",
             f"{command('transcribe', *files, '--model', model).seconds:.1f} s",
         )
+
+
+def _compare(scratch: Path) -> Row:
+    """Real sentences, against copies that lack every fifth or sixth word."""
+    sentences = read_text(data_folder() / "text" / "kk_news.txt").splitlines()[::5][:4000]
+    for name, every in {"ref": 1000, "a": 5, "b": 6}.items():
+        kept = [[word for n, word in enumerate(text.split(), 1) if n % every] for text in sentences]
+        write_table(scratch / name, {f"u{number}": " ".join(words) for number, words in enumerate(kept)})
+    seconds = median(command("compare", scratch / "ref", scratch / "a", scratch / "b").seconds for _ in range(3))
+    return Row("`compare`, 4,000 utterances", f"{seconds:.2f} s", "under 2 s", seconds < 2)

@@ -2,8 +2,7 @@
 
 import argparse
 
-from espnet_avsr.cli.parser import Parser, absolute, at_least, existing_file
-from espnet_avsr.io.errors import UserError
+from espnet_avsr.cli.parser import Parser, absolute, at_least, existing_file, require_unused
 from espnet_avsr.io.files import shown
 
 _ENCODER = "FacebookAI/xlm-roberta-base"
@@ -22,8 +21,7 @@ def add_arguments(parser: Parser) -> None:
 def main(args: argparse.Namespace) -> int:
     from espnet_avsr.punctuation.sentences import read_sentences
 
-    if args.out.exists() and (args.out.is_file() or any(args.out.iterdir())):
-        raise UserError(f"{shown(args.out)} is there already: delete it, or give another --out")
+    require_unused(args.out)
     split = read_sentences(args.files)
     print("Sentences:", ", ".join(f"{sum(map(len, texts.values())):,} in {name}" for name, texts in split.items()))
     from espnet_avsr.punctuation.training import train

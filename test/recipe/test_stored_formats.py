@@ -1,0 +1,59 @@
+"""What a released version stored must open in every later one. test/stored/README.md says how these were made."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+from tiny import ROOT
+
+from espnet_avsr import Recognizer
+from espnet_avsr.io.tables import read_table
+from espnet_avsr.train.feature_cache import load_features
+
+STORED = ROOT / "test/stored"
+OPTIONS = ["--asr_config", "tiny.yaml", "--nj", 1, "--test_sets", "test"]
+
+
+@pytest.fixture
+def old_work(tmp_path, monkeypatch):
+    with tarfile.open(STORED / "work_0.1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def test_a_work_folder_of_release_0_1_goes_on_with_nothing_made_again(old_work, cli):
+    (model,) = old_work.glob("exp/asr_tiny_*")
+    kept = {file: file.read_bytes() for pattern in ("dump/clips/*/*", "exp/*/*.pth") for file in old_work.glob(pattern)}
+    (before,) = model.glob("decode_*/test")
+    printed = cli("run", *OPTIONS, "--inference_args", "--batch_size 1", "--stop-stage", 14)
+    assert "epoch" not in printed.err
+    assert {
+        file: file.read_bytes() for pattern in ("dump/clips/*/*", "exp/*/*.pth") for file in old_work.glob(pattern)
+    } == kept
+    (after,) = model.glob("decode_avsr_batch*/test")
+    assert read_table(after / "text") == read_table(before / "text")
+    scores = [[*map(float, read_table(folder / "score").values())] for folder in (before, after)]
+    assert scores[0] == pytest.approx(scores[1], abs=2e-3)
+    assert before.parent.name in (model / "RESULTS.md").read_text()
+    assert "resuming after epoch 2" in cli("run", *OPTIONS, "--asr_args", "--max_epoch 3").out
+
+
+def test_its_model_transcribes_as_it_is_and_its_feature_cache_opens(old_work):
+    (model,) = old_work.glob("exp/asr_tiny_*")
+    key, text = min(read_table(next(model.glob("decode_*/test/text"))).items())
+    assert Recognizer.load(model).transcribe(Path("data/local/demo", *key.split("-")).with_suffix(".mp4")).text == text
+    file = next(old_work.glob("dump/features/v1_*/*.safetensors"))
+    features, face = load_features(file.parent, file.name)
+    assert features.shape == (len(face), 8)
+
+
+@pytest.mark.parametrize("name", ["towers_and_lm_0.2", "bpe_and_ngram_0.2"])
+def test_packs(name, old_work):
+    expected = json.loads((STORED / f"{name}.json").read_text("utf-8"))
+    found = Recognizer.load(STORED / f"{name}.zip").transcribe(expected["file"])
+    assert found.text == expected["text"] != ""
+    assert [word.start for word in found.words] == pytest.approx(
+        [word["start"] for word in expected["words"]], abs=0.05
+    )
