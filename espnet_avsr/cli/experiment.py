@@ -31,7 +31,10 @@ def main(args: argparse.Namespace) -> int:
     from espnet_avsr.experiment.outcomes import Outcome, TestSet
     from espnet_avsr.experiment.report import Report
     from espnet_avsr.experiment.study import Run, run_study
+    from espnet_avsr.train.ranks import launched
 
+    if launched():
+        raise UserError("start a study once, not on each rank: --runs or --scheduler spreads its runs")
     design = Design.read(args.config).narrowed(args.systems, args.seeds)
     design, shared = replace(design, bootstrap=args.by or design.bootstrap), _layered(design.options, {}, args)
     if args.asr_config or len(shared.test_sets or ()) > 1:

@@ -17,6 +17,7 @@ from espnet_avsr.media.source import SAMPLE_RATE
 from espnet_avsr.model.whisper import Whisper
 
 _TOKENS_A_SECOND = 16  # twice what fast Kazakh takes; past it, Whisper is repeating itself
+_FIRST_TOKEN = 0.4  # seconds
 
 
 class WhisperRecogniser:
@@ -25,7 +26,7 @@ class WhisperRecogniser:
     def __init__(self, model: Whisper, profile: Profile, options: SearchOptions, timed: bool) -> None:
         if options.search == "ngram":
             raise UserError("Whisper has no CTC head, so it cannot be searched with a word language model")
-        self.profile, self.batch_size = profile.without(options.without), options.batch_size
+        self.profile, self.batch_size = profile.without(options.without), 1 if timed else options.batch_size
         self._model, self._timed = model, timed
 
     def recognise(self, clips: Sequence[Clip]) -> list[Hypothesis]:
@@ -49,9 +50,13 @@ class WhisperRecogniser:
         net, tokenizer = self._model.tower.net, self._model.processor.tokenizer
         timed = self._timed and hasattr(net.generation_config, "alignment_heads")
         most = min(8 + _TOKENS_A_SECOND * max(map(len, sounds)) // SAMPLE_RATE, net.config.max_target_positions - 8)
+        features = self._model.features(sounds)
         with warnings.catch_warnings(action="ignore"):
+            net.set_attn_implementation("sdpa")  # the encoder's attention weights are not needed, and are huge
+            encoded = net.model.encoder(features.input_features)
             output = net.generate(
-                **self._model.features(sounds),
+                encoder_outputs=encoded,
+                attention_mask=features.attention_mask,
                 **self._model.prompt,
                 max_new_tokens=most,
                 return_token_timestamps=timed,
@@ -66,8 +71,9 @@ class WhisperRecogniser:
             own, seconds = ids[row].tolist(), len(sound) / SAMPLE_RATE
             count = next((n for n, token in enumerate(own) if token == tokenizer.eos_token_id), len(own))
             times = np.linspace(0, seconds, count + 1)
-            if timed:
-                times = np.r_[output["token_timestamps"][row, -steps:].cpu(), seconds].clip(max=seconds)
+            if timed:  # it gives where each token ends, so the silence before the first would count as its own
+                ends = output["token_timestamps"][row, -steps:].cpu().numpy()
+                times = np.r_[ends[0] - _FIRST_TOKEN, ends].clip(0, seconds)
             pieces = tokenizer.convert_ids_to_tokens(own[:count])
             starts = [n for n, piece in enumerate(pieces) if n == 0 or piece.startswith("Ġ")]  # Ġ is a space
             words = [

@@ -17,17 +17,19 @@ from espnet_avsr.media.clip import Clip
 from espnet_avsr.model.experiment import NGRAM
 from espnet_avsr.model.release import MODEL, TOKENS
 from espnet_avsr.model.torchscript import load_script
-from espnet_avsr.text.tokens import UNKNOWN, letters_of
+from espnet_avsr.text.tokens import SPACE, UNKNOWN, letters_of
 
 _TOLERANCE = 0.002
+_SYMBOLS = {UNKNOWN: "[UNK]", SPACE: "|"}
 
 
 def export_torchscript(source: Source, folder: Path) -> float:
-    """The blank goes last, `|` stands between words, and a tag other than [UNK] is `_`, which writes nothing."""
+    """The blank goes last, `|` stands between words, and other tags than [UNK] become `_`."""
     model = source.acoustic
     order = [*(number for number in range(len(model.tokens)) if number != model.blank), model.blank]
     symbols = [
-        "[UNK]" if (t := model.tokens[n]) == UNKNOWN else letters_of(t).replace(" ", "|") or "_" for n in order[:-1]
+        _SYMBOLS.get(t, letters_of(t).replace(" ", "|" if "▁" in t else "_"))
+        for t in (model.tokens[n] for n in order[:-1])
     ]
     asr = folder / "asr" / model.profile.lang
     write_lines(asr / TOKENS, (f"{symbol}\t{number}" for number, symbol in enumerate(symbols)))

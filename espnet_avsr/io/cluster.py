@@ -1,6 +1,7 @@
 """A Dask cluster as an executor: one that is running, or one that a config file asks a job queue for."""
 
 import logging
+import subprocess
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
@@ -21,7 +22,7 @@ def cluster(scheduler: str | Mapping[str, Any]) -> Iterator[Executor]:
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with ExitStack() as stack:
         try:
-            address = scheduler if isinstance(scheduler, str) else stack.enter_context(_slurm(dict(scheduler)))
+            address = scheduler if isinstance(scheduler, str) else _slurm(dict(scheduler), stack)
             client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise UserError(f"--scheduler: no cluster could be reached or started: {first_line(error)}") from None
@@ -31,7 +32,7 @@ def cluster(scheduler: str | Mapping[str, Any]) -> Iterator[Executor]:
         yield client.get_executor(pure=False)
 
 
-def _slurm(settings: dict[str, Any]) -> Any:
+def _slurm(settings: dict[str, Any], stack: ExitStack) -> Any:
     """Dask would listen on every interface, and whoever reaches it can run code. Here that takes an `interface`."""
     from dask_jobqueue import SLURMCluster
 
@@ -41,7 +42,10 @@ def _slurm(settings: dict[str, Any]) -> Any:
     if not settings.get("interface"):
         scheduler["host"], worker = "127.0.0.1", ["--host", "127.0.0.1", *worker]
     scheduler |= settings.pop("scheduler_options", {})
-    slurm = SLURMCluster(scheduler_options=scheduler, worker_extra_args=worker, **settings)
+    slurm = stack.enter_context(SLURMCluster(scheduler_options=scheduler, worker_extra_args=worker, **settings))
+    # Dask would only log a job that is refused, and wait for it for ever.
+    trial = subprocess.run(["sbatch", "--test-only"], input=slurm.job_script(), capture_output=True, text=True)
+    if trial.returncode:
+        raise RuntimeError(trial.stderr)
     slurm.scale(jobs=jobs)
-    slurm.sync(slurm._correct_state)  # waits for sbatch, so that its refusal is an error here
     return slurm

@@ -18,6 +18,7 @@ FORMAT_VERSION = 1
 CONFIG, PACKED_WEIGHTS = "config.yaml", "model.safetensors"
 # What a pack holds besides: the configs that it was trained and decoded with, and its language models.
 TRAIN_CONFIG, DECODE_CONFIG, NEURAL_LM, NGRAM = "train.yaml", "decode.yaml", "lm", "ngram"
+TOWERS = "towers"  # in a pack, and in exp/
 TIMING = "timing"  # the folder of what sharpens word times
 
 
@@ -56,9 +57,11 @@ def read_config(folder: Path) -> dict[str, Any]:
     config = read_yaml(folder / CONFIG)
     if config.get("format_version") != FORMAT_VERSION:
         raise UserError(f"{shown(folder)} was not trained by this or an earlier release of espnet-avsr")
-    if (folder / PACKED_WEIGHTS).exists():
-        for key, conf in tower_confs(config).items():
-            conf["name"] = str(folder / "towers" / key)
+    for key, conf in tower_confs(config).items():
+        if (folder / PACKED_WEIGHTS).exists():
+            conf["name"] = str(folder / TOWERS / key)
+        elif (tower := Path(conf["name"])).parts[-3:-1] == ("exp", TOWERS) and not tower.exists():
+            conf["name"] = str(folder.resolve().parent / TOWERS / tower.name)  # the work folder has moved
     if "longest" not in config:  # release 0.1 left it in the shapes
         shapes = [Path(file) for file in config.get("train_shape_file", ()) if Path(file).is_file()]
         lengths = [int(samples) / SAMPLE_RATE for file in shapes for samples in read_table(file).values()]

@@ -8,7 +8,7 @@ from espnet_avsr.model.stream import Stream
 
 
 class Embedding(nn.ModuleDict):
-    """Each stream projected to `size`, plus its position (eq. 2). Positions are times, so streams share their codes.
+    """Each stream projected to `size`, plus its position. Positions are times, so streams share their codes.
 
     In training, `clock_shift` starts each utterance's clock up to that many seconds off zero. On a small corpus of
     like sentences, CTC otherwise learns to place words by the clock, not where they are spoken.

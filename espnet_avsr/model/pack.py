@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 
 from espnet_avsr.model.build import PARTS, load_model, towers_of
 from espnet_avsr.model.config import write_yaml
-from espnet_avsr.model.experiment import CONFIG, PACKED_WEIGHTS, TRAIN_CONFIG, tower_confs
+from espnet_avsr.model.experiment import CONFIG, PACKED_WEIGHTS, TOWERS, TRAIN_CONFIG, tower_confs
 from espnet_avsr.model.language_model import load_lm
 from espnet_avsr.text.tokens import BPE_FILE, TOKENS_FILE
 
@@ -22,7 +22,7 @@ def write_model(source: Path, checkpoint: Path, train_config: dict[str, Any], fo
     model, config = load_model(source, str(checkpoint))
     towers = towers_of(model)
     for tower in towers.values():
-        tower.save(folder / "towers" / tower.key)
+        tower.save(folder / TOWERS / tower.key)
     inside = tuple(f"{name}." for name in towers)
     weights = {key: value.contiguous() for key, value in model.state_dict().items() if not key.startswith(inside)}
     save_file(weights, folder / PACKED_WEIGHTS)
@@ -43,7 +43,7 @@ def write_lm(source: Path, folder: Path) -> None:
 def _portable(config: dict[str, Any]) -> dict[str, Any]:
     config = deepcopy(config)
     for key, conf in tower_confs(config).items():
-        conf["name"] = f"towers/{key}"
+        conf["name"] = f"{TOWERS}/{key}"
     config.pop("init_param", None)
     (config.get("augment_conf") or {}).pop("noise_folder", None)
     return config

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.media.source import ENCODER_RATE, SAMPLE_RATE
 from espnet_avsr.model.tower import Tower
-from espnet_avsr.text.tokens import joined
+from espnet_avsr.text.tokens import UNKNOWN, joined
 
 _IGNORED = -100
 
@@ -53,7 +53,7 @@ class Whisper(AbsESPnetModel):
     def forward(self, text: Tensor, speech: Tensor, speech_lengths: Tensor, utt_id: Sequence[str], **_: Tensor) -> Any:
         net, rows = self.tower.net, []
         for key, ids, samples in zip(utt_id, text.tolist(), speech_lengths.tolist(), strict=True):
-            words = joined(self._token_list[n] for n in ids if n >= 0)
+            words = joined(self._token_list[n] for n in ids if n >= 0).replace(UNKNOWN, "")
             rows.append(torch.tensor(self.processor.tokenizer(f" {words}").input_ids))
             if samples > self.window * SAMPLE_RATE or len(rows[-1]) > net.config.max_target_positions:
                 raise UserError(f"{key} is too long for Whisper: lower --max_wav_duration")

@@ -40,10 +40,7 @@ class Punctuator:
         net = load_pretrained(str(model), _KIND, fix := "give a folder that 'espnet-avsr punctuate train' has made")
         if list(net.config.id2label.values()) != LABELS:
             raise UserError(f"{model} is not a punctuation model: {fix}")
-        loaded = cls(net.eval(), str(model))
-        if gains_from_bf16(loaded.device):
-            loaded.net.base_model.encoder.bfloat16()
-        return loaded
+        return cls(net.eval(), str(model))
 
     @classmethod
     def untrained(cls, encoder: str) -> "Punctuator":

@@ -2,6 +2,7 @@
 
 import re
 from concurrent.futures import Executor
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from espnet_avsr.io.digest import content_digest, digest, remembered_digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
 from espnet_avsr.model.config import find_config, load_config, overridden, read_yaml
-from espnet_avsr.model.experiment import CONFIG, default_checkpoint, streams_of
+from espnet_avsr.model.experiment import CONFIG, TOWERS, default_checkpoint, streams_of, tower_confs
 from espnet_avsr.recipe.borrowing import Borrowed, borrowed_towers, config_of_stored, weights_file
 from espnet_avsr.recipe.data_stage import has_own_data, is_synthetic
 from espnet_avsr.recipe.options import CorpusOptions, DumpOptions, RunOptions
@@ -78,7 +79,7 @@ class Plan:
         for key, value in config.items():
             if key.endswith("_conf") and not isinstance(value, dict | None):
                 raise UserError(f"config key {key} needs keys and values, not {value!r}")
-        return config, borrowed_towers(config, self.work.exp / "towers", self.corpus.lang)
+        return config, borrowed_towers(config, self.work.exp / TOWERS, self.corpus.lang)
 
     @property
     def config(self) -> dict[str, Any]:
@@ -109,7 +110,10 @@ class Plan:
         files = [Path(str(source).split(":")[0]) for source in self.config.get("init_param") or []]
         files += [weights_file(self.run.pretrained_model)] if self.run.pretrained_model else []
         noises = [(file.name, file.stat().st_size) for file in self.training_noise()]
-        return digest(self.training_data(), what_is_learnt(self.config), [*map(remembered_digest, files)], noises)
+        settings = what_is_learnt(deepcopy(self.config))
+        for tower in self._config_and_towers[1]:  # named by content, wherever the work folder is
+            tower_confs(settings)[tower.key]["name"] = tower.folder.name
+        return digest(self.training_data(), settings, [*map(remembered_digest, files)], noises)
 
     @property
     def stats_dir(self) -> Path:

@@ -40,7 +40,7 @@ def speak(numeral: Numeral) -> str | None:
         if numeral.hyphen and re.fullmatch(r"[а-я]{1,3}", numeral.suffix):
             forms = [_ordinal(numeral.value, *form) for form in _FORMS]
             genitive = spell(numeral.value, "ru", case="g")  # 2-х, 5-ти
-            forms.insert(0 if numeral.value < 10 else len(forms), genitive)
+            forms.insert(0 if 1 < numeral.value < 10 else len(forms), genitive)
             if fitting := [form for form in forms if form.endswith(numeral.suffix)]:
                 return fitting[0]
     return f"{cardinal(numeral.digits, 'ru')} {_SIGNS[numeral.sign][_agreement(numeral.value)]} {numeral.suffix}"

@@ -73,8 +73,8 @@ def joined(tokens: Iterable[str]) -> str:
 
 
 def letters_of(token: str) -> str:
-    """What a token writes. A tag, such as <unk>, writes nothing."""
-    return " " if token == SPACE else "" if token[0] + token[-1] == "<>" else token.replace("▁", " ")
+    """What a token writes. Any tag but <unk> ends a word, as SPACE does."""
+    return " " if token != UNKNOWN and token[0] + token[-1] == "<>" else token.replace("▁", " ")
 
 
 def ctc_frames(tokens: Sequence[object]) -> int:

@@ -51,9 +51,11 @@ class Launched:
 def launched() -> Launched | None:
     """This process's place, if a launcher has started several."""
     env = os.environ
-    if int(env.get("WORLD_SIZE", 1)) > 1 and "LOCAL_WORLD_SIZE" in env:
+    if int(env.get("WORLD_SIZE", 1)) > 1 and {"RANK", "MASTER_ADDR"} <= env.keys():
         size = int(env["WORLD_SIZE"])
-        return Launched(int(env["RANK"]), int(env["LOCAL_RANK"]), size, size // int(env["LOCAL_WORLD_SIZE"]))
+        return Launched(
+            int(env["RANK"]), int(env.get("LOCAL_RANK", 0)), size, size // int(env.get("LOCAL_WORLD_SIZE", 1))
+        )
     if int(env.get("SLURM_STEP_NUM_TASKS", 1)) > 1:
         place = ("PROCID", "LOCALID", "STEP_NUM_TASKS", "STEP_NUM_NODES")
         rank, local_rank, size, nodes = (int(env[f"SLURM_{name}"]) for name in place)
@@ -64,8 +66,11 @@ def launched() -> Launched | None:
 
 def check_launch(num_nodes: int | None, ngpu: int | None) -> None:
     ranks = launched()
-    if num_nodes is not None and num_nodes != (nodes := ranks.nodes if ranks else 1):
-        fix = f"start it under 'torchrun --nnodes {num_nodes} --nproc-per-node G --no-python' or 'srun -N {num_nodes}'"
+    nodes, processes = (ranks.nodes, ranks.processes) if ranks else (1, 1)
+    if num_nodes not in (None, nodes, processes):  # processes can stand in for nodes, to try it on one machine
+        fix = (
+            f"start it under 'torchrun --nnodes {num_nodes} --nproc-per-node G -m espnet_avsr' or 'srun -N {num_nodes}'"
+        )
         raise UserError(f"--num_nodes {num_nodes}, but this run was started on {nodes}: {fix}")
     if ranks and ngpu and ngpu * ranks.nodes != ranks.processes:
         raise UserError(f"--ngpu {ngpu} needs a process for each GPU: start {ngpu} on each node")

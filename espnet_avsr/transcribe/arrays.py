@@ -15,9 +15,9 @@ from espnet_avsr.media.source import FRAME_RATE
 _MOST_CHANNELS = 8
 
 
-def write_samples(samples: np.ndarray, rate: int, file: Path) -> Path | None:
+def write_samples(samples: np.ndarray | None, rate: int, file: Path) -> Path | None:
     """As a file, so that they are mixed and resampled as any other. None if there are none."""
-    samples = np.asarray(samples)
+    samples = np.asarray(() if samples is None else samples)
     if samples.ndim == 2 and len(samples) < samples.shape[1]:  # channels first
         samples = samples.T
     if samples.dtype.kind not in "fiu" or samples.ndim not in (1, 2) or samples[:1].size > _MOST_CHANNELS:

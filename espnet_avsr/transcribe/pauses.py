@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 _SPEECH, _STILL_SPEECH = 0.5, 0.35  # Silero's own thresholds: a stretch reaches the first, and stays over the second
+_SURELY = 0.95
 _MOVING = 1.3e-4  # smoothed lip movement; on GRID, 95% of speech is above it, and 90% of rest below
-_PAUSE, _SHORTEST, _MARGIN, _SMOOTH = 8, 4, 15, 9
+_PAUSE, _SHORTEST, _MARGIN, _SMOOTH = 8, 6, 15, 9
 
 type Run = tuple[int, int]
 
@@ -15,7 +16,7 @@ type Run = tuple[int, int]
 class Piece:
     start: int
     stop: int
-    doubted: bool = False  # a voice that never pauses, while the lips rest: babble, or somebody off screen
+    doubted: bool = False  # it may be noise: the lips rest, and the voice is faint, or never pauses, as in babble
 
 
 def cut(voice: np.ndarray, lips: np.ndarray, masked: np.ndarray, longest: int, joins: int) -> list[Piece]:
@@ -27,7 +28,7 @@ def cut(voice: np.ndarray, lips: np.ndarray, masked: np.ndarray, longest: int, j
     core, movement = max(longest - 2 * _MARGIN, longest * 9 // 10), _smoothed(lips)
     moving, voiced = movement > _MOVING, np.zeros(len(voice), bool)
     for start, stop in _runs(voice > _STILL_SPEECH):
-        voiced[start:stop] = voice[start:stop].max() > _SPEECH
+        voiced[start:stop] = voice[start:stop].max() > _SPEECH and stop - start >= _SHORTEST
     active = voiced | (moving & masked)
     for start, stop in _speech(active):
         if stop - start > longest and moving[start:stop].mean() > 0.15:  # the lips know the pauses better
@@ -38,7 +39,10 @@ def cut(voice: np.ndarray, lips: np.ndarray, masked: np.ndarray, longest: int, j
         if runs and start - runs[-1][1] <= joins and stop - runs[-1][0] <= core:
             start = runs.pop()[0]
         runs.append((start, stop))
-    pieces = _with_margins(runs, longest, len(voice))
+    pieces = [
+        Piece(start, stop, not moving[start:stop].any() and (voice[start:stop] > _SURELY).sum() < _PAUSE)
+        for start, stop in _with_margins(runs, longest, len(voice))
+    ]
     for piece in pieces:
         voiced[piece.start : piece.stop] = False
     rest = [Piece(*part, True) for a, b in _runs(voiced) if b - a >= _PAUSE for part in _split((a, b), longest, quiet)]
@@ -72,11 +76,11 @@ def _split(run: Run, most: int, quiet: np.ndarray) -> list[Run]:
     return [*parts, (start, stop)]
 
 
-def _with_margins(runs: list[Run], longest: int, frames: int) -> list[Piece]:
+def _with_margins(runs: list[Run], longest: int, frames: int) -> list[Run]:
     pieces = []
     for number, (start, stop) in enumerate(runs):
         margin = min(_MARGIN, (longest - (stop - start)) // 2)
         first = (runs[number - 1][1] + start) // 2 if number else 0
         last = (stop + runs[number + 1][0]) // 2 if number + 1 < len(runs) else frames
-        pieces.append(Piece(max(start - margin, first), min(stop + margin, last)))
+        pieces.append((max(start - margin, first), min(stop + margin, last)))
     return pieces

@@ -24,6 +24,7 @@ from espnet_avsr.media.source import FRAME_RATE, SAMPLE_RATE
 from espnet_avsr.model.device import within_memory
 from espnet_avsr.model.release import PUBLISHED
 from espnet_avsr.transcribe import writing
+from espnet_avsr.transcribe.account import Account
 from espnet_avsr.transcribe.arrays import pictures_of, write_samples
 from espnet_avsr.transcribe.models import Search, load_recogniser
 from espnet_avsr.transcribe.recording import Excerpt, Recording
@@ -95,52 +96,45 @@ class Recognizer:
         video: whole RGB frames, uint8 (frames, height, width, 3), at `fps`, in place of the file's picture.
         on_progress: called now and then with the seconds done and the seconds in all.
         """
+        account, segments = Account(profile := self._recogniser.profile), list[Segment]()
         with tempfile.TemporaryDirectory() as folder:
-            scratch = Path(folder)
             file: Path | None
-            pictures: Iterable[Picture | None]
             if isinstance(path, str | os.PathLike):
                 file, name = Path(path), shown(Path(path))
             else:
-                name, file = (
-                    "the recording",
-                    None if path is None else write_samples(path, sample_rate, scratch / "in.wav"),
-                )
+                file, name = write_samples(path, sample_rate, Path(folder, "given.wav")), "the recording"
             seconds = probe(file).seconds if file else 0.0
-            sound = Soundtrack.read(file, seconds, scratch / "samples")
-            if video is None:
-                pictures = read_pictures(file, threads=cores()) if file else ()
-            else:
+            sound = Soundtrack.read(file, seconds, Path(folder, "samples"))
+            pictures: Iterable[Picture | None] = read_pictures(file, threads=cores()) if file else ()
+            if video is not None:
                 pictures, seconds = pictures_of(video, fps), max(seconds, len(video) / fps)
-            recording, segments = Recording(sound, pictures, self._recogniser.profile, scratch), list[Segment]()
+            recording = Recording(sound, pictures, profile, Path(folder))
             for batch in batched(recording.excerpts(), self._recogniser.batch_size):
-                segments += self._segments(batch)
+                segments += self._segments(batch, account)
                 if on_progress:
                     on_progress(min(batch[-1].start + batch[-1].seconds, seconds), seconds)
-        return self._transcript(name, recording, segments, seconds)
-
-    def _segments(self, excerpts: Sequence[Excerpt]) -> Iterator[Segment]:
-        with within_memory('lower batch_size with --inference_args "--batch_size 1"'):
-            hypotheses = self._recogniser.recognise([excerpt.clip for excerpt in excerpts])
-        for excerpt, hypothesis in zip(excerpts, hypotheses, strict=True):
-            clip, start = excerpt.clip, excerpt.start
-            place = partial(self._boundaries.place, clip.sound) if self._boundaries and len(clip.sound) else None
-            words = tuple(
-                Word(word.text, round(start + word.start, 3), round(start + word.end, 3), round(word.confidence, 4))
-                for word in timed_words(hypothesis, excerpt.seconds, place)
-            )
-            if words and (not excerpt.doubted or fmean(word.confidence for word in words) >= _BELIEVED):
-                yield Segment(
-                    words[0].start, words[-1].end, " ".join(word.text for word in words), excerpt.streams, words
-                )
-
-    def _transcript(self, name: str, recording: Recording, segments: list[Segment], seconds: float) -> Transcript:
-        profile = self._recogniser.profile
-        if lacking := recording.unusable():
-            raise UserError(f"{name} has {lacking}, so this model has nothing to recognise")
+        if not (recording.has_face or (profile.hears and len(sound.power))):
+            raise UserError(f"{name} has {account.lacking}, so this model has nothing to recognise")
         if self._punctuator:
             segments = writing.punctuated(segments, self._punctuator)
         if self._digits:
             segments = [writing.with_digits(segment, profile.lang) for segment in segments]
         text = " ".join(segment.text for segment in segments)
-        return Transcript(text, recording.streams(), recording.note(), seconds, tuple(segments))
+        return Transcript(text, account.streams, account.note, seconds, tuple(segments))
+
+    def _segments(self, excerpts: Sequence[Excerpt], account: Account) -> Iterator[Segment]:
+        with within_memory('lower batch_size with --inference_args "--batch_size 1"'):
+            hypotheses = self._recogniser.recognise([excerpt.clip for excerpt in excerpts])
+        for excerpt, hypothesis in zip(excerpts, hypotheses, strict=True):
+            sound, start = excerpt.clip.sound, excerpt.start
+            place = partial(self._boundaries.place, sound) if self._boundaries and len(sound) else None
+            words = tuple(
+                Word(word.text, round(start + word.start, 3), round(start + word.end, 3), round(word.confidence, 4))
+                for word in timed_words(hypothesis, excerpt.seconds, place)
+            )
+            if excerpt.doubted and fmean([word.confidence for word in words] or [0]) < _BELIEVED:
+                account.taken_for_noise += [start] * bool(words)
+                continue
+            account.recognised[start] = excerpt.streams
+            if words:
+                yield Segment(words[0].start, words[-1].end, " ".join(w.text for w in words), excerpt.streams, words)

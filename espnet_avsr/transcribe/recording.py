@@ -20,7 +20,6 @@ from espnet_avsr.transcribe.pauses import Piece, cut
 
 _AHEAD = 60 * FRAME_RATE  # frames tracked before each round of cutting
 _MASKING, _SILENT = 10 ** (-15 / 10), 1e-10  # power, as a share of the recording's loud parts and as it is
-_LACKING, _INSTEAD = {"audio": "no sound", "video": "no face"}, {"audio": "the lips", "video": "sound"}
 _JOINS_IF_SEEN, _JOINS = 17, 50  # frames of pause; where lips are read, the next words may be another face's
 
 
@@ -43,9 +42,7 @@ class Recording:
         self._longest = max(math.ceil(min(profile.longest, MAX_PIECE_SECONDS) * FRAME_RATE), FRAME_RATE)
         loud = np.percentile(sound.power, 95) if len(sound.power) else 0
         self._masked = (sound.power > loud * _MASKING) | (sound.power < _SILENT) | (not profile.hears)
-        self._pictures, self._unread = 0, 0.0
-        self._wanted = ("audio",) * profile.hears + ("video",) * bool(profile.pixels)
-        self._has_face, self._given = False, list[tuple[float, tuple[str, ...]]]()  # each excerpt's start and streams
+        self._pictures, self.has_face = 0, False
 
     def excerpts(self) -> Iterator[Excerpt]:
         """Each piece goes through stage 3's stored forms, so the model gets what it would get in stage 12."""
@@ -58,46 +55,21 @@ class Recording:
             for own, movements in chain(seen, repeat(({}, {}), unseen)):
                 mouths.append(own)
                 lips.append(max(movements.values(), default=0.0))
-            self._has_face |= any(mouths)
+            self.has_face |= any(mouths)
             pieces = self._cut(np.array(lips), offset)
             if ended and not offset and pieces and len(mouths) <= 1.1 * self._longest:  # it is one utterance
-                pieces = [Piece(0, len(mouths))]
+                pieces = [Piece(0, len(mouths), all(piece.doubted for piece in pieces))]
             # What lies near the end may yet be cut otherwise.
             settled = len(mouths) if ended else len(mouths) - self._longest - _JOINS
             for piece in (piece for piece in pieces if piece.stop <= settled):
-                if (excerpt := self._excerpt(piece, offset, mouths)).streams:
-                    self._given.append((excerpt.start, excerpt.streams))
-                    yield excerpt
-                else:
-                    self._unread += excerpt.seconds
+                yield self._excerpt(piece, offset, mouths)
             done = min([settled, *(piece.start for piece in pieces if piece.stop > settled)])
             del mouths[:done], lips[:done]
             offset += done
 
-    def unusable(self) -> str | None:
-        """What it lacks, if it has nothing at all for this model. This and the next two follow `excerpts`."""
-        if self._has_face or (self._profile.hears and len(self._sound.power)):
-            return None
-        return " and ".join(_LACKING[stream] for stream in self._wanted)
-
-    def streams(self) -> tuple[str, ...]:
-        return tuple(stream for stream in self._wanted if any(stream in own for _, own in self._given))
-
-    def note(self) -> str | None:
-        notes = []
-        for stream in self._wanted:
-            if starts := [start for start, own in self._given if stream not in own]:
-                where = f" in {len(starts)} of {len(self._given)} pieces, first at {starts[0] // 60:.0f}:{starts[0] % 60:04.1f}"
-                notes.append(
-                    f"{_LACKING[stream]}{where * (stream in self.streams())}; recognised from {_INSTEAD[stream]} alone"
-                )
-        if self._unread:
-            notes.append(f"no face in {self._unread:.0f} s of speech, which this model cannot hear")
-        return ". ".join(notes) or (None if self._given else "no speech was found")
-
     def _cut(self, lips: np.ndarray, offset: int) -> list[Piece]:
         voice, masked = (values[offset : offset + len(lips)] for values in (self._sound.voice, self._masked))
-        missing, joins = (0, len(lips) - len(voice)), _JOINS_IF_SEEN if self._has_face else _JOINS
+        missing, joins = (0, len(lips) - len(voice)), _JOINS_IF_SEEN if self.has_face else _JOINS
         return cut(np.pad(voice, missing), lips, np.pad(masked, missing, constant_values=True), self._longest, joins)
 
     def _excerpt(self, piece: Piece, offset: int, mouths: list[Mouths]) -> Excerpt:

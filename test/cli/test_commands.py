@@ -86,8 +86,8 @@ def test_light_commands_load_no_torch(words, tmp_path):
 
 
 def test_the_wheel_holds_every_module_and_config(tmp_path):
-    for folder in ("espnet_avsr", "conf"):
-        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for folder in ("espnet_avsr", "conf", "tools"):
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__", ".*"))
     for file in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / file, tmp_path)
     build = "from setuptools import build_meta; build_meta.build_wheel('dist')"

@@ -10,6 +10,7 @@ from tiny import QUICK, config_of
 from espnet_avsr import Recognizer, UserError
 from espnet_avsr.export.source import source_of
 from espnet_avsr.io.tables import read_table
+from espnet_avsr.media.clip import Clip
 
 GREEDY = {"inference_config": "decode_greedy", "inference_args": "--precision fp32"}
 
@@ -91,7 +92,9 @@ def test_torchscript_loads_the_cards_way(model, cli, tmp_path):
     logits = script(batch)[0]
     assert [int(index) for _, index in rows] == list(range(logits.shape[2] - 1))
     assert {"|", "[UNK]", "а"} <= {symbol for symbol, _ in rows}
-    assert (logits.argmax(2) == len(rows)).float().mean() > 0.5  # mostly blank
+    with source_of(str(model), None, "video") as source:
+        blank = source.acoustic.log_probs([Clip(batch[0].numpy())])[0][:, source.acoustic.blank]
+    assert logits[0, :, -1].tolist() == pytest.approx(blank, abs=1e-3)
     torch.testing.assert_close(logits[1], script(batch[1:])[0][0], atol=1e-3, rtol=0)
     assert b"site-packages" not in (tmp_path / "out/asr/kk/model.pt").read_bytes()
 

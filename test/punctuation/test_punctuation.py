@@ -3,6 +3,7 @@ import random
 import re
 
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,6 +21,7 @@ def trained_model(tmp_path_factory):
     from transformers import BertConfig, BertModel, BertTokenizer
 
     folder, rng = tmp_path_factory.mktemp("punctuation"), random.Random(0)
+    torch.manual_seed(0)
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "келді", "ме", "иә", "абай", "екі", *NOUNS]
     BertTokenizer({word: n for n, word in enumerate(words)}, do_lower_case=False).save_pretrained(folder / "bert")
     size = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
@@ -35,7 +37,7 @@ def trained_model(tmp_path_factory):
         "--lr",
         0.005,
         "--max_epoch",
-        8,
+        12,
         "--batch_size",
         4,
     ]

@@ -94,7 +94,7 @@ def test_a_loss_that_is_not_finite_names_its_utterances(subset, work, cli):
 
 
 def test_running_out_of_memory_names_the_setting(work):
-    huge = f"--decoder_conf linear_units=30000 num_blocks=1 --encoder_conf linear_units=300000 num_blocks=1 --batch_size 12 {QUICK} 1"
+    huge = f"--encoder_conf linear_units=300000 num_blocks=1 --batch_size 12 {QUICK} 1"
     command = ["prlimit", f"--data={3 << 30}", *RUN, "--stage", "11", *SMALL, "--asr_args", huge]
     (line,) = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
     assert line.startswith("error: out of memory: lower batch_size from 12")

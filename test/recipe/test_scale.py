@@ -23,7 +23,10 @@ from torch.nn.modules.module import register_module_forward_hook
 from espnet_avsr.cli.main import main
 from espnet_avsr.model.avsr import AvsrModel
 models = []
-register_module_forward_hook(lambda module, *_: models.append(module) if isinstance(module, AvsrModel) and module.training else None)
+def keep(module, *_):
+    if isinstance(module, AvsrModel) and module.training:
+        models.append(module)
+register_module_forward_hook(keep)
 status = main(sys.argv[1:])
 torch.save(models[-1].state_dict(), f"rank{os.environ['RANK']}.pth")
 sys.exit(status)

@@ -43,7 +43,8 @@ def ksc2(tiny_corpus, tmp_path):
 
 @pytest.mark.parametrize(("name", "sizes"), [("fleurs", [16, 4, 4]), ("ksc2", [8, 2, 2])])
 def test_the_recipes_go_through_every_stage(name, sizes, request, towers, tmp_path):
-    arguments = f"--frontend_conf audio.name={towers['xlsr']} --augment_conf telephone_probability=0.5 --num_workers 0 {QUICK} 1"
+    arguments = f"--frontend_conf audio.name={towers['xlsr']} --num_workers 0 {QUICK} 1"
+    arguments += " --augment_conf telephone_probability=0.5"
     command = [ROOT / f"egs2/{name}/asr1/run.sh", "--corpus", request.getfixturevalue(name), "--asr_args", arguments]
     subprocess.run(
         [*command, "--nj", "1", "--stop-stage", "14", "--speed_perturb_factors", "1.0 0.9"], cwd=tmp_path, check=True

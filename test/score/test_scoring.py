@@ -105,3 +105,34 @@ def test_the_command_refuses_what_it_cannot_score(reference, message, cli, tmp_p
     (tmp_path / "ref").write_bytes(reference)
     (tmp_path / "hyp").write_text("a x\n")
     assert message in cli.refused("score", tmp_path / "ref", tmp_path / "hyp")
+
+
+@pytest.mark.parametrize(
+    ("system", "ours", "gap"),
+    [("hf", 12.10, 0), ("yandex", 17.39, 0), ("gemini", 28.17, 0.2), ("whisper", 42.16, 0), ("google", 66.73, 0.45)],
+)
+def test_the_published_scores_of_five_systems(system, ours, gap, data):
+    def table(name):
+        return list(csv.DictReader((data / "kk_speech" / name).open(encoding="utf-8-sig", newline="")))
+
+    def counts(row, column, clean):
+        return align(clean(row[f"transcript_{column}"]).split(), clean(said[row["audio_id"]]).split()).counts
+
+    def wer(each):
+        return 100 * sum(one.errors for one in each) / sum(one.reference for one in each)
+
+    def without_hyphens(text):
+        return normalize(re.sub(r"(?<=[^\W\d])-(?=\w)", "", text))
+
+    (file,) = (data / "kk_speech" / "predictions").glob(f"predictions_{system}_*")
+    said = {row["audio_id"]: row["raw_output"] for row in map(json.loads, file.read_text("utf-8").splitlines())}
+    assert wer([counts(row, "normalized_written", normalize) for row in table("metadata.csv")]) == pytest.approx(
+        ours, abs=0.005
+    )
+    both = [
+        [counts(row, column, without_hyphens) for column in ("normalized_written", "verbatim")]
+        for row in table("metadata.csv")
+    ]
+    published = next(row for row in table("published_scores.csv") if row["service"].startswith(system))
+    theirs = wer([min(pair, key=lambda one: one.errors / one.reference) for pair in both])
+    assert theirs == pytest.approx(100 * float(published["wer_best_micro"]), abs=gap + 0.005)

@@ -52,9 +52,10 @@ def test_srt_by_hand():
 
 @pytest.mark.parametrize("form", ["srt", "vtt"])
 def test_markup_stays_text(form, tmp_path):
-    words = ["<i>a</i>", "-->", "&amp;", "R&D", r"{\an8}"]
+    words = ["<i>a</i>", "-->", "&amp;", "R&D"]
     write_lines(file := tmp_path / f"a.{form}", WRITERS[form](transcript_of(*((w, 0.1, 0.2, 1) for w in words)), file))
-    assert [cue.text.replace("\u2060", "") for cue in read_cues(file)] == [" ".join(words)]
+    assert [cue.text for cue in read_cues(file)] == [" ".join(words)]
+    assert "{\\" not in "".join(WRITERS["srt"](transcript_of((r"{\an8}", 0.1, 0.2, 1)), file))
 
 
 def test_sclite_reads_the_ctm(tmp_path):

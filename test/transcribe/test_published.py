@@ -43,7 +43,7 @@ def english(stand_in):
 
 def test_a_release_gives_the_cards_words_from_its_root_or_one_language(stand_in, english, clip, cli):
     expected = quick_start(stand_in / "asr/kk", read_sound(str(clip)))
-    assert "three now" in expected
+    assert "in zed three" in expected
     assert (
         cli("transcribe", clip, "--model", stand_in / "asr/kk", "--inference_args", "--precision fp32").out
         == f"{expected}\n"
@@ -64,7 +64,9 @@ def test_two_towers_a_pause_mark_and_a_hyphen(narrow_release, tiny_corpus):
     video = next(tiny_corpus.glob("*/*.mp4"))
     samples = read_sound(str(video))
     found = Recognizer.load(narrow_release, lang="rukk", inference_args="--precision fp32").transcribe(samples).text
-    expected = quick_start(narrow_release / "asr/rukk", samples / np.abs(samples).max() * 0.99).replace("[UNK]", "")
+    expected = quick_start(narrow_release / "asr/rukk", samples / np.abs(samples).max() * 0.99).replace(
+        "[UNK]", "<unk>"
+    )
     assert found.split() == expected.split()
     assert "_" not in found
 
@@ -106,12 +108,12 @@ def test_a_damaged_release(narrow_release, tmp_path):
 
 
 def test_a_hub_ctc_model_by_name(english, clip):
-    assert Recognizer.load("facebook/wav2vec2-base-960h").transcribe(clip).text.endswith("three now")
+    assert Recognizer.load("facebook/wav2vec2-base-960h").transcribe(clip).text == english.transcribe(clip).text
 
 
 def test_whisper_by_name_with_times(english, clip):
     found = Recognizer.load("openai/whisper-tiny", lang="en").transcribe(clip)
-    assert "now" in found.words[-1].text.lower()
+    assert found.words[0].text == "Set"
     assert found.words[-1].start == pytest.approx(english.transcribe(clip).words[-1].start, abs=0.25)
     assert all(0 < word.confidence <= 1 and word.start <= word.end for word in found.words)
 
@@ -164,6 +166,7 @@ def test_training_starts_from_a_release_head_and_all(config, lang, narrow_releas
     samples = np.random.default_rng(0).normal(size=8000).astype(np.float32)
     theirs = torch.jit.load(release / f"asr/{lang}/model.pt")(torch.from_numpy(samples)[None])[0][0].detach().numpy()
     shutil.rmtree(release)  # the new model needs no TorchScript
+    work = work.rename(work.with_name("moved"))
     ours = (
         Decoding(work / "exp/asr_x", SearchOptions(search="greedy", precision="fp32"))
         .load()

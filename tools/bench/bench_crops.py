@@ -26,7 +26,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     extract_lips(clips[0], scratch / "out.mp4", 96)  # loads dlib's models for both sides
     for rows, sources, targets in ((288, clips, (15, 4)), (720, clips[::2], (15, 4)), (1080, clips[1::4], (15, 2))):
         videos = (
-            sources if rows == 288 else [_enlarged(clip, scratch / f"{rows}{clip.stem}.mp4", rows) for clip in sources]
+            sources if rows == 288 else [enlarged(clip, scratch / f"{rows}{clip.stem}.mp4", rows) for clip in sources]
         )
         ours = sum(timed(partial(extract_lips, video, scratch / "out.mp4", 96))[0] for video in videos)
         mouths = np.concatenate([_our_track(video) for video in videos])
@@ -44,7 +44,7 @@ def measure(scratch: Path) -> Iterator[Row]:
             yield Row("… mouth within 3% of the eye distance", measured, "99%", bool(share >= 0.99))
 
 
-def _enlarged(clip: Path, out: Path, rows: int) -> Path:
+def enlarged(clip: Path, out: Path, rows: int) -> Path:
     """The clip in a 16:9 frame, swaying as under a hand-held camera, in H.264 at a phone's bit rate."""
     width, scale = rows * 16 // 9, rows / 288
     with av.open(str(clip)) as source, av.open(str(out), "w") as target:

@@ -46,8 +46,12 @@ def timed[T](work: Callable[[], T]) -> tuple[float, T]:
 
 
 def command(*words: object) -> Cost:
-    """Run `espnet-avsr`, with a line of text on its standard input."""
-    line = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "espnet_avsr", *map(str, words)]
+    return cost_of(sys.executable, "-m", "espnet_avsr", *words)
+
+
+def cost_of(*words: object) -> Cost:
+    """Run a program, with a line of text on its standard input."""
+    line = [sys.executable, "-c", _MEASURE, *map(str, words)]
     with tempfile.TemporaryFile("w+") as log:
         done = subprocess.run(line, input="Ол 1940 жылы келді.", stdout=subprocess.PIPE, stderr=log, text=True)
         if done.returncode:

@@ -27,13 +27,6 @@ def measure(scratch: Path) -> Iterator[Row]:
         seconds = median(command(*words).seconds for _ in range(5))
         yield Row(name, f"{seconds:.2f} s", "under 1 s", seconds < 1)
     yield _compare(scratch)
-    videos = sorted((scratch / "data" / "local" / "demo").glob("*/001.mp4"))
-    model = next(scratch.glob("exp/asr_train_*"))
-    for files in (videos[:1], videos):
-        yield Row(
-            f"`transcribe`, {len(files)} of the demo's clips",
-            f"{command('transcribe', *files, '--model', model).seconds:.1f} s",
-        )
 
 
 def _compare(scratch: Path) -> Row:
