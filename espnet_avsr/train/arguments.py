@@ -12,6 +12,7 @@ from espnet_avsr.model.checkpoint import read_checkpoint
 from espnet_avsr.model.construct import choose, construct
 from espnet_avsr.model.device import gpus_to_use
 from espnet_avsr.model.experiment import default_checkpoint
+from espnet_avsr.train.espnet_tasks import optim_classes, scheduler_classes
 from espnet_avsr.train.ranks import launched
 
 _SET_BY_THE_RECIPE = {"output_dir", "ngpu", "resume", "config", "collect_stats", "dry_run", "print_config", "required"}
@@ -57,8 +58,6 @@ def training_gpus(args: argparse.Namespace, ngpu: int | None) -> int:
 
 
 def check_against_model(args: argparse.Namespace, model: nn.Module, measures: Collection[str]) -> None:
-    from espnet2.tasks.abs_task import optim_classes, scheduler_classes
-
     optimizer = construct(optim_classes[args.optim], args.optim_conf, "optim_conf", params=model.parameters())
     if args.scheduler:
         scheduler = choose(scheduler_classes, args.scheduler, "scheduler")

@@ -1,8 +1,6 @@
 """Training a neural language model with ESPnet's LM task, and its perplexity."""
 
 import argparse
-import contextlib
-import io
 import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import batched
@@ -17,11 +15,9 @@ from espnet_avsr.model.device import gpus_to_use
 from espnet_avsr.model.language_model import build_lm, load_lm
 from espnet_avsr.text.tokens import BLANK, END, UNKNOWN
 from espnet_avsr.train.arguments import arguments_of, check_against_model, set_data
+from espnet_avsr.train.espnet_tasks import LMTask
 from espnet_avsr.train.launch import train
 from espnet_avsr.train.trainer import AvsrTrainer
-
-with contextlib.redirect_stderr(io.StringIO()):  # its notice that flash_attn is absent
-    from espnet2.tasks.lm import LMTask
 
 
 class _LmTask(LMTask):

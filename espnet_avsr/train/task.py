@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import humanfriendly
-from espnet2.tasks.abs_task import AbsTask, IteratorOptions
 
 from espnet_avsr.media.crop_file import Pixels
 from espnet_avsr.model.avhubert import MaskedPrediction
@@ -14,6 +13,7 @@ from espnet_avsr.model.checkpoint import read_checkpoint
 from espnet_avsr.model.transfer import start_from, start_head
 from espnet_avsr.train.augment import Augmentation
 from espnet_avsr.train.dataset import ClipDataset, collate
+from espnet_avsr.train.espnet_tasks import AbsTask, IteratorOptions
 from espnet_avsr.train.trainer import AvsrTrainer
 
 
