@@ -28,7 +28,7 @@ class SearchOptions:
     lm_weight: float = 0.3
     word_score: float = 1.0
     sil_score: float = -0.2
-    beam_size_token: int = 10
+    beam_size_token: int = 20
     beam_threshold: float = 15.0
     sure_blank: float = 0.999
     tune: bool = False
