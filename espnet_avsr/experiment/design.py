@@ -43,6 +43,8 @@ class Design:
             for key in ("asr_config", "inference_config", "lm_config"):
                 if key in own and (beside := file.parent / str(own[key])).is_file():
                     own[key] = beside.resolve()
+        if len({str(own.get("title", name)) for name, own in systems.items()}) < len(systems):
+            raise UserError(f"{shown(file)} gives two systems one title")
         for role in (design.baseline, design.proposed, design.audio_only, design.video_only):
             if role and role not in design.systems:
                 raise UserError(f"{shown(file)} has no system {role}{suggestion(role, systems)}")

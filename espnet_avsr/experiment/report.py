@@ -7,14 +7,12 @@ from espnet_avsr.corpus.conditions import parse_set
 from espnet_avsr.experiment import plots
 from espnet_avsr.experiment.design import Design
 from espnet_avsr.experiment.document import Cell, Number, Plot, Section, Table, write_csv, write_document
+from espnet_avsr.experiment.error_sections import by_group, kinds_of_error
 from espnet_avsr.experiment.outcomes import CLEAN, Outcome, TestSet
 from espnet_avsr.io.files import atomic_folder
 from espnet_avsr.io.progress import counted
-from espnet_avsr.score.analysis import RULES, analyse
-from espnet_avsr.score.metrics import degradation, percent, synergy
+from espnet_avsr.score.metrics import degradation, synergy
 from espnet_avsr.score.significance import RESAMPLES, compare
-
-_EXAMPLES = 3
 
 
 class Report:
@@ -31,7 +29,9 @@ class Report:
 
     def write(self, folder: Path, notes: Sequence[str]) -> None:
         sections = [self._summary(notes), self._errors(), self._information(), *self._significance(), *self._noise()]
-        sections += [*self._analysis(), *self._tokens(), *self._groups()]
+        pair = {self._design.title(name): self._runs[name] for name in self._pair or list(self._runs)[:1]}
+        sections += [kinds_of_error(pair, self._test, each, self._label(each)) for each in (CLEAN, *self._noisy)]
+        sections += [*self._tokens(), *by_group(pair, self._test)]
         rows: list[list[Cell]] = [
             [run.system, str(run.seed), condition, *(Number([rate]) for rate in rates.values())]
             for run in self._outcomes
@@ -137,81 +137,11 @@ class Report:
             rows = [[title, *own] for title, own in by_condition(others).items()]
             yield Section("WER in other conditions", [Table("conditions", ["System", *map(self._label, others)], rows)])
 
-    def _analysis(self) -> Iterator[Section]:
-        systems, test = self._pair or list(self._runs)[:1], self._test
-        titles = [self._design.title(name) for name in systems]
-        for condition in (CLEAN, *self._noisy):
-            found = [
-                analyse(
-                    (
-                        (text, run.hypotheses[condition].get(key, ""))
-                        for run in self._runs[name]
-                        for key, text in test.references.items()
-                    ),
-                    test.vocabulary,
-                    test.lang,
-                )
-                for name in systems
-            ]
-            seeds, rows = [len(self._runs[name]) for name in systems], list[list[Cell]]()
-            for kind in RULES:
-                rates = [None if (rate := each.rate(kind)) is None else Number([rate]) for each in found]
-                examples = [
-                    "; ".join(
-                        f"{said} → {heard or '∅'}" for (said, heard), _ in each.errors[kind].most_common(_EXAMPLES)
-                    )
-                    for each in found
-                ]
-                rows.append(
-                    [kind, Number([found[0].chances[kind] / seeds[0]], ".0f"), *rates, *(e or None for e in examples)]
-                )
-            header = [
-                "Kind",
-                "Chances",
-                *(f"{title}, %" for title in titles),
-                *(f"Examples: {title}" for title in titles),
-            ]
-            parts: list[str | Table | Plot] = [Table(f"kinds_{condition}", header, rows)]
-            if any(each.confusions for each in found):
-                png = plots.confusions(
-                    {
-                        t: ({k: v / n for k, v in e.confusions.items()})
-                        for t, e, n in zip(titles, found, seeds, strict=True)
-                    }
-                )
-                parts.append(Plot(f"confusions_{condition}", "Letter confusions", png))
-            if condition == CLEAN:
-                parts.append(
-                    "Rules found these errors in the alignments, and no person has checked them; the paper's were "
-                    "marked by linguists, so the rates do not compare. The first two rules apply to Kazakh only."
-                )
-                parts += [f"{kind}. {rule}." for kind, rule in RULES.items()]
-            yield Section(f"Kinds of error, {self._label(condition)}", parts)
-
     def _tokens(self) -> Iterator[Section]:
-        subword = [name for name, runs in self._runs.items() if runs[0].tokens == "bpe"]
-        if subword and self._pair:
-            rows: list[list[Cell]] = [
-                [
-                    self._design.title(s),
-                    self._runs[s][0].tokens,
-                    Number([self._runs[s][0].vocabulary_size], ".0f"),
-                    self._rate(s, "cer"),
-                    self._rate(s),
-                ]
-                for s in dict.fromkeys([self._pair[-1], *subword])
-            ]
-            yield Section(
-                "Characters against subwords", [Table("tokens", ["System", "Tokens", "Size", "CER", "WER"], rows)]
-            )
-
-    def _groups(self) -> Iterator[Section]:
-        systems = self._pair or list(self._runs)[:1]
-        for aspect, groups in self._test.groups.items():
-            rows: list[list[Cell]] = []
-            for value, keys in sorted(groups.items()):
-                counts = [[self._test.counts(run.hypotheses[CLEAN], keys) for run in self._runs[s]] for s in systems]
-                rates = [Number([percent(each.errors, each.reference) for each in runs]) for runs in counts]
-                rows.append([value, Number([counts[0][0].reference], ".0f"), *rates])
-            header = [aspect.capitalize(), "Words", *map(self._design.title, systems)]
-            yield Section(f"WER by {aspect}", [Table(f"by_{aspect}", header, rows)])
+        subword, rows = [name for name, runs in self._runs.items() if runs[0].tokens == "bpe"], list[list[Cell]]()
+        for name in dict.fromkeys([*self._pair[-1:], *subword]) if subword else ():
+            run, rates = self._runs[name][0], (self._rate(name, "cer"), self._rate(name))
+            rows.append([self._design.title(name), run.tokens, Number([run.vocabulary_size], ".0f"), *rates])
+        if rows:
+            table = Table("tokens", ["System", "Tokens", "Size", "CER", "WER"], rows)
+            yield Section("Characters against subwords", [table])

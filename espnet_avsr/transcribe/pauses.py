@@ -40,7 +40,7 @@ def cut(voice: np.ndarray, lips: np.ndarray, masked: np.ndarray, longest: int, j
             start = runs.pop()[0]
         runs.append((start, stop))
     pieces = [
-        Piece(start, stop, not moving[start:stop].any() and (voice[start:stop] > _SURELY).sum() < _PAUSE)
+        Piece(start, stop, not (moving[start:stop].any() or (voice[start:stop] > _SURELY).sum() >= _PAUSE))
         for start, stop in _with_margins(runs, longest, len(voice))
     ]
     for piece in pieces:
