@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate, batched
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +12,17 @@ from espnet_avsr.corpus.utterance import Utterance
 from espnet_avsr.io.digest import content_digest, digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, shown, write_lines
-from espnet_avsr.io.tables import read_table, write_table
+from espnet_avsr.io.tables import write_table
 from espnet_avsr.media.source import SAMPLE_RATE, Source
 from espnet_avsr.model.config import write_yaml
-from espnet_avsr.model.experiment import TIMING, TRAIN_CONFIG, default_checkpoint, streams_of
+from espnet_avsr.model.experiment import TRAIN_CONFIG, default_checkpoint, streams_of
 from espnet_avsr.recipe.erased import HEARD_NOISE, TRAINED_ON, Marks, speaker_mark, utterance_mark
 from espnet_avsr.recipe.plan import Plan
-from espnet_avsr.recipe.step import Step, report_left_out, say, stamp_of
+from espnet_avsr.recipe.step import Step, report_left_out, say
+from espnet_avsr.recipe.word_times import fit_word_times
 from espnet_avsr.text.tokens import Tokenizer
 
 _IDENTITY = ".identity"
-_TIMED_UTTERANCES, _TIMED_SECONDS = 400, 1500
 
 
 def collect_stats(plan: Plan) -> Iterator[Step]:
@@ -46,7 +45,7 @@ def train(plan: Plan) -> Iterator[Step]:
     if not (shapes := _shapes(plan)).is_current():
         yield shapes
     yield _training(plan)
-    yield _boundaries(plan)
+    yield fit_word_times(plan)
 
 
 def is_trained(plan: Plan) -> bool:
@@ -121,34 +120,3 @@ def _training(plan: Plan) -> Step:
     inputs = (plan.model_identity(), plan.config.get("max_epoch"))
     checkpoint = plan.asr_dir / default_checkpoint(plan.config)
     return Step(plan.asr_dir, inputs, make, in_place=True, is_whole=checkpoint.exists)
-
-
-def _boundaries(plan: Plan) -> Step:
-    """Fits what sharpens the word times of `transcribe`, for a model that hears and has a CTC head."""
-
-    def make(folder: Path) -> None:
-        from espnet_avsr.decode.alignment import spoken_words
-        from espnet_avsr.decode.boundaries import FILE, Boundaries
-        from espnet_avsr.decode.ctc import CtcRecogniser
-        from espnet_avsr.decode.options import SearchOptions
-        from espnet_avsr.decode.stored import Decoding
-        from espnet_avsr.media.clip import load
-
-        recogniser = Decoding(plan.asr_dir, SearchOptions(search="greedy"), ngpu=plan.run.ngpu).load()
-        assert isinstance(recogniser, CtcRecogniser)
-        tokens, examples = read_table(plan.stats_dir / "train" / "token_int"), []
-        heard = [u for u in read_data_dir(plan.stats_dir / "train", plan.work.root) if u.source.sound]
-        sample = sorted(heard, key=lambda u: digest(u.id))[:_TIMED_UTTERANCES]
-        count = sum(total <= _TIMED_SECONDS for total in accumulate(u.seconds or 0 for u in sample))
-        for batch in batched(sample[:count], recogniser.batch_size):
-            clips = [load(u.source, True, recogniser.profile.pixels) for u in batch]
-            for utterance, clip, posteriors in zip(batch, clips, recogniser.posteriors(clips), strict=True):
-                ids = list(map(int, tokens[utterance.id].split()))
-                examples += [(clip.sound, spoken_words(ids, posteriors))] if posteriors else []
-        if boundaries := Boundaries.fit(examples):
-            boundaries.save(folder / FILE)
-
-    aligns = plan.config.get("frontend") != "whisper" and (plan.config.get("model_conf") or {}).get("ctc_weight") != 0
-    able = aligns and "audio" in streams_of(plan.config)
-    folder, stamp = plan.asr_dir / TIMING, stamp_of(plan.asr_dir)
-    return Step(folder, stamp, make if able else lambda _: None)
