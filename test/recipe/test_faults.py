@@ -26,6 +26,7 @@ def test_kills_at_random_moments():
 def test_ctrl_c_is_one_line_and_leaves_no_process(cue, tiny_corpus, tmp_path):
     options = ["--corpus", tiny_corpus, *SMALL, "--nj", "2", "--asr_args", f"--num_workers 1 {QUICK} 50"]
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    output["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
     with subprocess.Popen([*RUN, *options], cwd=tmp_path, start_new_session=True, **output) as run:
         next(line for line in run.stdout if line.startswith(cue))
         while len(children := psutil.Process(run.pid).children(recursive=True)) < (3 if "Stage" in cue else 1):
