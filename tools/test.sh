@@ -10,4 +10,4 @@ ruff format --check .
 shellcheck -x run.sh path.sh local/*.sh tools/*.sh egs2/*/*/run.sh .ci/run
 lint-imports
 mypy
-pytest "$@"
+OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadfile "$@"

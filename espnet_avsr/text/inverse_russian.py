@@ -18,7 +18,7 @@ _PLACES = {10: 1, 100: 2, 1000: 3}
 def _words() -> dict[str, NumberWord]:
     words = {"нуль": NumberWord(0)}
     for case, form in product("ngdaip", _FORMS):
-        for value in [*_SMALL, *(n * 1000 for n in _SMALL[1:]), *_SCALES[1:]]:
+        for value in [*_SMALL, *_SCALES]:
             words[spell(value, "ru", to="ordinal", case=case, **form)] = NumberWord(value, True)
         if "gender" in form:
             for value, animate in product(_SMALL, (True, False)):
@@ -28,8 +28,17 @@ def _words() -> dict[str, NumberWord]:
     return {word.replace("ё", "е"): number for word, number in words.items()}
 
 
+@cache
+def _thousandths() -> dict[str, int]:
+    """By their stems: двухтысячн, стодвадцатитысячн."""
+    return {spell(n * 1000, "ru", to="ordinal")[:-2].replace("ё", "е"): n * 1000 for n in range(2, 1000)}
+
+
 def look_up(word: str) -> NumberWord | None:
-    return _words().get(word.replace("ё", "е"))
+    count, thousand, ending = word.replace("ё", "е").partition("тысячн")
+    if count and thousand and thousand + ending in _words() and (value := _thousandths().get(count + thousand)):
+        return NumberWord(value, True)
+    return _words().get(count + thousand + ending)
 
 
 def read(words: Sequence[str], _sentence: str) -> tuple[list[str], int] | None:

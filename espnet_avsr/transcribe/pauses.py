@@ -28,7 +28,8 @@ def cut(voice: np.ndarray, lips: np.ndarray, masked: np.ndarray, longest: int, j
     core, movement = max(longest - 2 * _MARGIN, longest * 9 // 10), _smoothed(lips)
     moving, voiced = movement > _MOVING, np.zeros(len(voice), bool)
     for start, stop in _runs(voice > _STILL_SPEECH):
-        voiced[start:stop] = voice[start:stop].max() > _SPEECH and stop - start >= _SHORTEST
+        peak = voice[start:stop].max()  # a bark or a tick is short and faint
+        voiced[start:stop] = peak > _SPEECH and stop - start >= _SHORTEST * (1 if peak > _SURELY else 2)
     active = voiced | (moving & masked)
     for start, stop in _speech(active):
         if stop - start > longest and moving[start:stop].mean() > 0.15:  # the lips know the pauses better

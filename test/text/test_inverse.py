@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from espnet_avsr.text.inverse import with_digits
@@ -18,6 +18,7 @@ def test_spelling_a_number_and_reading_it_back_is_the_identity(number, lang):
 
 
 @settings(max_examples=200)
+@example(120_000, "-го")
 @given(st.integers(1, 999_999), st.sampled_from(["-й", "-го", "-я", "-м"]))
 def test_russian_ordinals(number, ending):
     spoken = normalize(f"{number}{ending}", "ru")
