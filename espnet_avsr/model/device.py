@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import torch
 
 from espnet_avsr.io.errors import UserError
+from espnet_avsr.io.progress import counted
 
 
 def gpus_to_use(ngpu: int | None) -> int:
@@ -29,7 +30,11 @@ def gains_from_bf16(device: torch.device) -> bool:
 
 def describe_device(ngpu: int | None) -> str:
     gpus = gpus_to_use(ngpu)
-    return f"{gpus} × {torch.cuda.get_device_name()}" if gpus else f"the CPU ({torch.get_num_threads()} threads)"
+    return (
+        f"{gpus} × {torch.cuda.get_device_name()}"
+        if gpus
+        else f"the CPU ({counted(torch.get_num_threads(), 'thread')})"
+    )
 
 
 @contextmanager
