@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice, repeat
 from pathlib import Path
 
@@ -13,13 +13,13 @@ from espnet_avsr.media.clip import Clip, load
 from espnet_avsr.media.crop_file import save_crops
 from espnet_avsr.media.lips import Mouths, crop_mouths, speakers_lips, with_movement
 from espnet_avsr.media.picture import Picture
-from espnet_avsr.media.sound import save_sound
 from espnet_avsr.media.soundtrack import Soundtrack
 from espnet_avsr.media.source import FRAME_RATE, MAX_PIECE_SECONDS, Source
 from espnet_avsr.transcribe.pauses import Piece, cut
 
 _AHEAD = 60 * FRAME_RATE  # frames tracked before each round of cutting
 _MASKING, _SILENT = 10 ** (-15 / 10), 1e-10  # power, as a share of the recording's loud parts and as it is
+_FAINT = 0.1  # a piece that peaks below this is turned up to it
 _JOINS_IF_SEEN, _JOINS = 17, 50  # frames of pause; where lips are read, the next words may be another face's
 
 
@@ -45,7 +45,7 @@ class Recording:
         self._pictures, self.has_face = 0, False
 
     def excerpts(self) -> Iterator[Excerpt]:
-        """Each piece goes through stage 3's stored forms, so the model gets what it would get in stage 12."""
+        """Crops go through stage 3's stored form, so the model sees what it would see in stage 12."""
         mouths, lips, offset, ended = list[Mouths](), list[float](), 0, False
         while not ended:
             seen = list(islice(self._frames, _AHEAD))
@@ -73,13 +73,13 @@ class Recording:
         return cut(np.pad(voice, missing), lips, np.pad(masked, missing, constant_values=True), self._longest, joins)
 
     def _excerpt(self, piece: Piece, offset: int, mouths: list[Mouths]) -> Excerpt:
-        profile, sound, lips = self._profile, self._scratch / "sound.flac", self._scratch / "lips.mp4"
-        samples = self._sound.samples(offset + piece.start, offset + piece.stop)
-        if heard := profile.hears and samples.any():
-            save_sound(sound, samples)
+        profile, lips = self._profile, self._scratch / "lips.mp4"
         filmed = mouths[piece.start : min(piece.stop, max(0, self._pictures - offset))]
         seen = save_crops(lips, speakers_lips(filmed), profile.roi_size).any()
-        clip = load(Source(str(sound) if heard else None, str(lips) if seen else None), profile.hears, profile.pixels)
-        return Excerpt(
-            (offset + piece.start) / FRAME_RATE, (piece.stop - piece.start) / FRAME_RATE, clip, piece.doubted
-        )
+        clip = load(Source(None, str(lips) if seen else None), False, profile.pixels)
+        samples = self._sound.samples(offset + piece.start, offset + piece.stop)
+        if profile.hears and (peak := np.abs(samples).max(initial=0)):
+            # Our models z-score their input. Those made elsewhere hear the level, and expect it as it was recorded.
+            clip = replace(clip, sound=samples / peak * np.clip(peak, _FAINT, 1))
+        start, seconds = (offset + piece.start) / FRAME_RATE, (piece.stop - piece.start) / FRAME_RATE
+        return Excerpt(start, seconds, clip, piece.doubted)
