@@ -3,10 +3,13 @@
 import random
 import re
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import batched
+from multiprocessing import get_context
 from pathlib import Path
 from pydoc_data.topics import topics
+from statistics import median
 from typing import Any
 
 import soundfile
@@ -61,11 +64,12 @@ def measure(scratch: Path) -> Iterator[Row]:
         return greedy.recognise([Clip(soundfile.read(file, dtype="float32")[0])])[0].text
 
     yield from _side_by_side("acoustic model, against fp32 TorchScript", their_greedy, our_greedy, files, references, 2)
-    names = {"blank_token": "<blank>", "sil_token": "|", "unk_word": "[UNK]", "sil_score": -0.2}
-    theirs, decoder = timed(lambda: ctc_decoder(str(lm.lexicon), symbols, str(lm.lm), **_CARD, **names))
-    options = SearchOptions.of(load_config(SHIPPED / "decode_ngram.yaml"))
-    ours = timed(lambda: WordSearch(canonical(symbols), len(symbols) - 1, None, lm, options))[0]
-    yield ratio(f"start-up with {_WORDS:,} words, against `ctc_decoder`", theirs, ours, 2)
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
+        seconds = list(fresh.map(partial(_start_up, symbols, lm), [_their_search, _our_search] * 3))
+    yield ratio(
+        f"start-up with {_WORDS:,} words, against `ctc_decoder`", median(seconds[::2]), median(seconds[1::2]), 2
+    )
+    decoder = _their_search(symbols, lm)
     recognizer = Recognizer.load(scratch)
     yield from _side_by_side(
         "file to words with the LM, against beam 1000",
@@ -75,6 +79,20 @@ def measure(scratch: Path) -> Iterator[Row]:
         references,
         3,
     )
+
+
+def _their_search(symbols: list[str], lm: WordLm) -> Any:
+    names = {"blank_token": "<blank>", "sil_token": "|", "unk_word": "[UNK]", "sil_score": -0.2}
+    return ctc_decoder(str(lm.lexicon), symbols, str(lm.lm), **_CARD, **names)
+
+
+def _our_search(symbols: list[str], lm: WordLm) -> WordSearch:
+    options = SearchOptions.of(load_config(SHIPPED / "decode_ngram.yaml"))
+    return WordSearch(canonical(symbols), len(symbols) - 1, None, lm, options)
+
+
+def _start_up(symbols: list[str], lm: WordLm, build: Callable[[list[str], WordLm], object]) -> float:
+    return timed(partial(build, symbols, lm))[0]
 
 
 def _side_by_side(
