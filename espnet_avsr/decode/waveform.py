@@ -69,7 +69,7 @@ class WaveformCtc:
         return Profile(lang=self.lang, parameters=sum(weight.numel() for weight in self.net.parameters()))
 
     def acoustic(self, precision: str, device: torch.device) -> Acoustic:
-        net = self.net.to(device)
+        net, profile = self.net.to(device), self.profile
         if precision == "auto" and gains_from_bf16(device) and not isinstance(net, torch.jit.ScriptModule):
             halve_towers(net)
 
@@ -81,7 +81,7 @@ class WaveformCtc:
 
         steps = len(log_probs([Clip(np.zeros(SAMPLE_RATE // 2, np.float32))])[0])
         rate = ENCODER_RATE / round(ENCODER_RATE / 2 / steps) if steps <= ENCODER_RATE / 2 else 2 * steps
-        return Acoustic(self.profile, self.tokens, self.blank, log_probs, rate=rate)
+        return Acoustic(profile, self.tokens, self.blank, log_probs, rate=rate)
 
 
 class _WithFeatures(nn.Module):
