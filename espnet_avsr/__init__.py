@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from espnet_avsr.io.errors import UserError
 
 if TYPE_CHECKING:
-    from espnet_avsr.decode.recogniser import Word
+    from espnet_avsr.search.interface import Word
     from espnet_avsr.transcribe.recognizer import Recognizer
     from espnet_avsr.transcribe.transcript import Segment, Transcript
 

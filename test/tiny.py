@@ -6,9 +6,9 @@ import av
 import numpy as np
 import torch
 
+from espnet_avsr.config.files import SHIPPED, find_config, load_config, merged
 from espnet_avsr.media.clip import Clip
-from espnet_avsr.model.config import SHIPPED, find_config, load_config, merged
-from espnet_avsr.model.experiment import tower_confs
+from espnet_avsr.store.folder import pretrained_confs
 
 ROOT = Path(__file__).resolve().parents[1]
 SMALL = ["--asr_config", "conf/tuning/train_small.yaml", "--nj", "1"]
@@ -21,7 +21,7 @@ TOKENS = ["<blank>", "<unk>", *"абвгдежзик", "<space>", "<sos/eos>"]
 
 def config_of(name, towers=None, audio="hubert", **changes):
     config = load_config(find_config(Path(name)))
-    for key, branch in tower_confs(config).items():
+    for key, branch in pretrained_confs(config).items():
         branch.update({"name": towers["vit"], "image_size": 48} if key == "video" else {"name": towers[audio]})
     if (config["frontend_conf"].get("video") or {}).get("type") == "resnet":
         config["frontend_conf"]["video"].update(image_size=32, channels=[8, 16])
@@ -32,7 +32,7 @@ def config_of(name, towers=None, audio="hubert", **changes):
 
 
 def model_of(name, towers=None, audio="hubert", **changes):
-    from espnet_avsr.model.build import build_model
+    from espnet_avsr.store.build import build_model
 
     torch.manual_seed(0)
     return build_model({**config_of(name, towers, audio, **changes), "token_list": TOKENS})

@@ -23,8 +23,8 @@ from pathlib import Path
 import psutil
 
 from espnet_avsr.corpus.demo.generate import generate
-from espnet_avsr.io.parallel import cores
 from espnet_avsr.recipe.options import LAST_STAGE
+from espnet_avsr.runtime.parallel import cores
 
 _QUICK = "--use_matplotlib false --max_epoch"
 _OPTIONS = ["--stop_stage", "14", "--nj", "2", "--speed_perturb_factors", "1.0 1.1", "--ngpu", "0"]

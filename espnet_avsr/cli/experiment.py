@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from espnet_avsr.augment.conditions import parse_set
 from espnet_avsr.cli import recipe_options
 from espnet_avsr.cli.parser import Parser, at_least, report
-from espnet_avsr.corpus.conditions import parse_set
 from espnet_avsr.io.errors import USER_ERROR_STATUS, UserError
 from espnet_avsr.io.files import shown
 
@@ -31,7 +31,7 @@ def main(args: argparse.Namespace) -> int:
     from espnet_avsr.experiment.outcomes import Outcome, TestSet
     from espnet_avsr.experiment.report import Report
     from espnet_avsr.experiment.study import Run, run_study
-    from espnet_avsr.train.ranks import launched
+    from espnet_avsr.runtime.ranks import launched
 
     if launched():
         raise UserError("start a study once, not on each rank: --runs or --scheduler spreads its runs")

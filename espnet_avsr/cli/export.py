@@ -33,8 +33,8 @@ def main(args: argparse.Namespace) -> int:
     ):
         graph = export_onnx if args.format == "onnx" else export_triton
         moved = export_torchscript(source, out) if scripted else graph(source, out, args.int8)
-    profile = source.acoustic.profile
-    print(f"{shown(args.out)}: takes {' and '.join(['sound'] * profile.hears + ['lip crops'] * bool(profile.pixels))}")
+    info = source.acoustic.info
+    print(f"{shown(args.out)}: takes {' and '.join(['sound'] * info.uses_audio + ['lip crops'] * bool(info.pixels))}")
     lengths = f"{len(CHECKED_SECONDS)} lengths from {CHECKED_SECONDS[0]} to {CHECKED_SECONDS[-1]} s"
     print(f"Checked against its source at {lengths}: at most {moved:.3%} of a frame's probability moved, on average")
     return 0

@@ -8,8 +8,8 @@ from typing import NoReturn
 
 from espnet_avsr.io.errors import UserError, suggestion
 from espnet_avsr.io.files import shown
-from espnet_avsr.io.parallel import cores
 from espnet_avsr.media.source import ROI_SIZE
+from espnet_avsr.runtime.parallel import cores
 
 _ROI_SIZES = range(32, 513, 2)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from espnet_avsr.cli.parser import Parser, outputs_for, report
 from espnet_avsr.io.errors import USER_ERROR_STATUS, UserError
-from espnet_avsr.io.parallel import parallel_map
+from espnet_avsr.runtime.parallel import parallel_map
 
 
 def add_arguments(parser: Parser) -> None:
@@ -19,7 +19,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from espnet_avsr.media.landmarks import model_path
+    from espnet_avsr.face.landmarks import model_path
 
     tasks, status = list(outputs_for(args.videos, args.out, ".mp4").items()), 0
     model_path()  # without it every video would fail, each for itself
@@ -33,7 +33,7 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _crop(task: tuple[Path, Path], size: int) -> str:
-    from espnet_avsr.media.clip import extract_lips
+    from espnet_avsr.face.extract import extract_lips
 
     video, out = task
     face = extract_lips(video, out, size)

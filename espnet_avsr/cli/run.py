@@ -24,7 +24,7 @@ def add_arguments(parser: Parser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from espnet_avsr.recipe.run import run_recipe
-    from espnet_avsr.train.ranks import check_launch, launched
+    from espnet_avsr.runtime.ranks import check_launch, launched
 
     check_launch(args.num_nodes, args.ngpu)
     if ranks := launched():

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from espnet_avsr.corpus.clip_names import sibling
 from espnet_avsr.corpus.utterance import Utterance
+from espnet_avsr.face.sync import PIXELS, Changes, Offset, SyncModel, shifted
 from espnet_avsr.io.digest import digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, write_lines
-from espnet_avsr.io.parallel import parallel_map
 from espnet_avsr.media.clip import load
 from espnet_avsr.media.sound import load_sound, save_sound
 from espnet_avsr.media.source import Source
-from espnet_avsr.media.sync import PIXELS, Changes, Offset, SyncModel, shifted
+from espnet_avsr.runtime.parallel import parallel_map
 
 _SAMPLE = 1000  # clips to fit on; more gain nothing
 

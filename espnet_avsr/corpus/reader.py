@@ -9,9 +9,9 @@ from espnet_avsr.corpus.layouts import Entry
 from espnet_avsr.corpus.utterance import LeftOut, Utterance
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, shown
-from espnet_avsr.io.parallel import parallel_map
 from espnet_avsr.media.container import check_utterance_length, probe
 from espnet_avsr.media.source import Source
+from espnet_avsr.runtime.parallel import parallel_map
 from espnet_avsr.text.normalize import normalize
 
 type Cleaner = Callable[[str, str], str]  # from typed text and its language to a transcript

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from espnet_avsr.corpus.clip_names import clip_file
 from espnet_avsr.corpus.utterance import LeftOut, Utterance
+from espnet_avsr.face.extract import Extracted, extract
+from espnet_avsr.face.landmarks import model_path
 from espnet_avsr.io.digest import file_state, remembered_digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import DamagedFile, shown
-from espnet_avsr.io.parallel import Workers, parallel_map
-from espnet_avsr.media.clip import Extracted, extract
 from espnet_avsr.media.container import check_utterance_length, probe
-from espnet_avsr.media.landmarks import model_path
 from espnet_avsr.media.source import Source, file_behind, is_kaldi_specifier
+from espnet_avsr.runtime.parallel import Workers, parallel_map
 from espnet_avsr.text.normalize import normalize
 
 # Raise it when the same file would give other samples or crops.

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from espnet_avsr.corpus.conditions import EXAMPLES, parse_set
+from espnet_avsr.augment.conditions import EXAMPLES, parse_set
+from espnet_avsr.config.construct import construct
+from espnet_avsr.config.files import find_config, load_config
 from espnet_avsr.io.errors import UserError, suggestion
 from espnet_avsr.io.files import shown
-from espnet_avsr.model.config import find_config, load_config
-from espnet_avsr.model.construct import construct
 
 # What systems may differ in. The other options decide the data, which is the same for all.
 _SYSTEM_KEYS: tuple[str, ...] = ("title", "asr_config", "asr_args", "token_type", "nbpe", "bpemode", "pretrained_model")

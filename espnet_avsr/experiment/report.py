@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from espnet_avsr.corpus.conditions import parse_set
+from espnet_avsr.augment.conditions import parse_set
 from espnet_avsr.experiment import plots
 from espnet_avsr.experiment.design import Design
 from espnet_avsr.experiment.document import Cell, Number, Plot, Section, Table, write_csv, write_document

@@ -11,11 +11,11 @@ from queue import SimpleQueue
 from espnet_avsr.experiment.worker import OWN_STAGES, run_apart, stop_all
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
-from espnet_avsr.io.parallel import cores, parallel_map
 from espnet_avsr.recipe.lm_stages import has_ngram
 from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.run import check_configs, connected, run_stages
 from espnet_avsr.recipe.score_stage import write_tables
+from espnet_avsr.runtime.parallel import cores, parallel_map
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def _on_a_worker(folder: Path, run: Run) -> None:
 
 def _side_by_side(runs: list[Run], count: int) -> Iterator[UserError | None]:
     """Each of `count` runs at once gets its part of the cores, and one of the GPUs."""
-    from espnet_avsr.model.device import gpus_to_use
+    from espnet_avsr.runtime.device import gpus_to_use
 
     gpus, places = gpus_to_use(runs[0].plan.run.ngpu), SimpleQueue[int]()
     names = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(gpus)))).split(",")

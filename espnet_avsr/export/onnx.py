@@ -10,11 +10,11 @@ from pathlib import Path
 
 import torch
 
-from espnet_avsr.decode.onnx import GRAPH, graph_inputs, load_onnx, write_facts
 from espnet_avsr.export.source import Source
 from espnet_avsr.io.errors import UserError, first_line
 from espnet_avsr.io.extras import require
-from espnet_avsr.model.experiment import DECODE_CONFIG, NGRAM, TIMING
+from espnet_avsr.store.folder import DECODE_CONFIG, NGRAM, TIMING
+from espnet_avsr.store.onnx import GRAPH, graph_inputs, load_onnx, write_facts
 from espnet_avsr.text.tokens import BPE_FILE, TOKENS_FILE
 
 OUTPUT = "log_probs"
@@ -25,7 +25,7 @@ def export_onnx(source: Source, folder: Path, int8: bool) -> float:
     """Returns how far the export is from its source."""
     require("onnxscript", "export", "an ONNX export")
     model = source.acoustic
-    inputs = {name: torch.from_numpy(x) for name, x in graph_inputs(source.example(1.61), model.profile).items()}
+    inputs = {name: torch.from_numpy(x) for name, x in graph_inputs(source.example(1.61), model.info).items()}
     lengths = {name: {1: "samples" if name == "speech" else "frames"} for name in inputs}
     with _quietly(), torch.no_grad(), tempfile.TemporaryDirectory(dir=folder) as scratch:
         try:
@@ -43,7 +43,7 @@ def export_onnx(source: Source, folder: Path, int8: bool) -> float:
         program.save(Path(scratch if int8 else folder, GRAPH))
         if int8:
             _quantise(Path(scratch, GRAPH), folder / GRAPH)
-    write_facts(folder, model.profile, model.tokens, model.blank)
+    write_facts(folder, model.info, model.tokens, model.blank)
     for name in (TOKENS_FILE, BPE_FILE, TIMING, NGRAM):
         source.copy(name, folder / name)
     if (folder / NGRAM).exists():

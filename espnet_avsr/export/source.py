@@ -10,18 +10,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from espnet_avsr.decode.ctc import Acoustic
-from espnet_avsr.decode.stored import acoustic_of, profile_of
-from espnet_avsr.decode.waveform import WaveformCtc
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.media.source import ENCODER_RATE, FRAME_RATE, SAMPLE_RATE
-from espnet_avsr.model.avsr import AvsrModel
-from espnet_avsr.model.build import load_model
-from espnet_avsr.model.experiment import opened
-from espnet_avsr.model.release import Release
-from espnet_avsr.model.stream import Stream
-from espnet_avsr.transcribe.models import kind_of
+from espnet_avsr.models.hybrid import HybridModel
+from espnet_avsr.nn.stream import Stream
+from espnet_avsr.search.ctc import AcousticModel
+from espnet_avsr.store.build import load_model
+from espnet_avsr.store.folder import opened
+from espnet_avsr.store.loader import kind_of
+from espnet_avsr.store.published import PublishedModel
+from espnet_avsr.store.stored import acoustic_of, info_of
+from espnet_avsr.store.waveform import WaveformCtc
 
 _HOP = SAMPLE_RATE // ENCODER_RATE
 CHECKED_SECONDS = (0.3, 1.0, 2.37, 7.9)
@@ -32,23 +32,23 @@ class Source:
     """`path` gives the log-probabilities of `acoustic`. `folder` is a stored model's."""
 
     path: nn.Module
-    acoustic: Acoustic
+    acoustic: AcousticModel
     folder: Path | None = None
 
     def example(self, seconds: float) -> Clip:
         """A gliding buzz in bursts, and moving greys with a gap in the face."""
         rng, time = np.random.default_rng(0), np.arange(round(seconds * SAMPLE_RATE)) / SAMPLE_RATE
         buzz = np.sign(np.sin(2 * np.pi * 140 * time + 40 * np.sin(3 * time))) * np.sin(9 * time) ** 2
-        clip, profile = Clip((0.3 * buzz + rng.normal(0, 0.01, len(time))).astype(np.float32)), self.acoustic.profile
-        if pixels := profile.pixels:
+        clip, info = Clip((0.3 * buzz + rng.normal(0, 0.01, len(time))).astype(np.float32)), self.acoustic.info
+        if pixels := info.pixels:
             shape = (round(seconds * FRAME_RATE), pixels.size, pixels.size, 1 if pixels.grey else 3)
             clip = replace(clip, lips=rng.integers(0, 256, shape, np.uint8), face=np.arange(shape[0]) % 11 != 4)
-        return clip if profile.hears else replace(clip, sound=Clip().sound)
+        return clip if info.uses_audio else replace(clip, sound=Clip().sound)
 
     def check(self, exported: Callable[[Sequence[Clip]], list[np.ndarray]], tolerance: float) -> float:
         """Returns the share of probability that the export puts elsewhere in a mean frame, at the worst length."""
         clips = [self.example(seconds) for seconds in CHECKED_SECONDS]
-        if self.acoustic.profile.hears and self.acoustic.profile.pixels:
+        if self.acoustic.info.uses_audio and self.acoustic.info.pixels:
             clips += [Clip(clips[1].sound), replace(clips[1], sound=Clip().sound)]
         worst = 0.0
         for clip in clips:
@@ -72,10 +72,10 @@ class Source:
 @contextmanager
 def source_of(model: str, lang: str | None, without: str | None) -> Iterator[Source]:
     kind, cpu = kind_of(model, lang), torch.device("cpu")
-    if isinstance(kind, Release) or kind == "ctc":
+    if isinstance(kind, PublishedModel) or kind == "ctc":
         own = (
             WaveformCtc.of_release(kind)
-            if isinstance(kind, Release)
+            if isinstance(kind, PublishedModel)
             else WaveformCtc.of_transformers(model, lang or "kk")
         )
         yield Source(_FromSamples(own.net).eval(), own.acoustic("fp32", cpu))
@@ -84,10 +84,10 @@ def source_of(model: str, lang: str | None, without: str | None) -> Iterator[Sou
         raise UserError(f"{model} is an export already: give the model that it was made from")
     with opened(Path(model).expanduser()) as folder:
         loaded, config = load_model(folder) if kind == "stored" else (None, {})
-        if not isinstance(loaded, AvsrModel):
+        if not isinstance(loaded, HybridModel):
             raise UserError(f"{model} is a Whisper model, which has no CTC path to export")
         yield Source(
-            _Ours(loaded).eval(), acoustic_of(loaded, profile_of(loaded, config).without(without), folder), folder
+            _Ours(loaded).eval(), acoustic_of(loaded, info_of(loaded, config).without(without), folder), folder
         )
 
 
@@ -103,7 +103,7 @@ class _FromSamples(nn.Module):
 class _Ours(nn.Module):
     """Takes what `graph_inputs` gives. Sound that is all zeros is absent."""
 
-    def __init__(self, model: AvsrModel) -> None:
+    def __init__(self, model: HybridModel) -> None:
         super().__init__()
         self.frontend, self.encoder, self.head = model.frontend, model.encoder, model.ctc.ctc_lo
 
@@ -111,7 +111,7 @@ class _Ours(nn.Module):
         streams, steps = {}, []
         if speech is not None:
             heard = (speech != 0).any(1, keepdim=True).expand_as(speech)
-            streams["audio"] = self.frontend.hear(Stream(speech, heard, SAMPLE_RATE))
+            streams["audio"] = self.frontend.encode_audio(Stream(speech, heard, SAMPLE_RATE))
             steps.append((speech.shape[1] + _HOP - 1) // _HOP)
         if video is not None and face is not None:
             streams["video"] = self.frontend.video(Stream(video, face, FRAME_RATE))

@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from espnet_avsr.decode.options import WordLm
 from espnet_avsr.export.source import Source
 from espnet_avsr.io.files import write_lines
 from espnet_avsr.media.clip import Clip
-from espnet_avsr.model.experiment import NGRAM
-from espnet_avsr.model.release import MODEL, TOKENS
-from espnet_avsr.model.torchscript import load_script
+from espnet_avsr.search.options import WordLm
+from espnet_avsr.store.folder import NGRAM
+from espnet_avsr.store.published import MODEL, TOKENS
+from espnet_avsr.store.torchscript import load_script
 from espnet_avsr.text.tokens import SPACE, UNKNOWN, letters_of
 
 _TOLERANCE = 0.002
@@ -31,7 +31,7 @@ def export_torchscript(source: Source, folder: Path) -> float:
         _SYMBOLS.get(t, letters_of(t).replace(" ", "|" if "▁" in t else "_"))
         for t in (model.tokens[n] for n in order[:-1])
     ]
-    asr = folder / "asr" / model.profile.lang
+    asr = folder / "asr" / model.info.lang
     write_lines(asr / TOKENS, (f"{symbol}\t{number}" for number, symbol in enumerate(symbols)))
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         example = torch.from_numpy(source.example(1.61).sound)[None]
@@ -46,7 +46,7 @@ def export_torchscript(source: Source, folder: Path) -> float:
         and not model.split
         and len([f for f in WordLm.in_folder(source.folder / NGRAM).files if f.exists()]) == 2
     ):
-        source.copy(NGRAM, folder / "lm" / model.profile.lang)
+        source.copy(NGRAM, folder / "lm" / model.info.lang)
     script = load_script(asr / MODEL)
 
     @torch.no_grad()

@@ -1,17 +1,13 @@
-"""The one path from a media file to model input: `extract` stores a clip, and `load` reads it back."""
+"""An utterance as a model takes it, and reading one from its stored files."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from espnet_avsr.io.errors import UserError
-from espnet_avsr.io.files import shown
-from espnet_avsr.media.crop_file import Pixels, load_crops, load_face_mask, save_crops
-from espnet_avsr.media.lips import crop_lips
-from espnet_avsr.media.picture import read_pictures
-from espnet_avsr.media.sound import load_sound, read_sound, save_sound
-from espnet_avsr.media.source import FRAME_RATE, SAMPLE_RATE, WHOLE, Source, Span
+from espnet_avsr.media.crop_file import Pixels, load_crops
+from espnet_avsr.media.sound import load_sound
+from espnet_avsr.media.source import Source
 
 
 @dataclass(frozen=True)
@@ -27,38 +23,7 @@ class Clip:
         return not (len(self.sound) or self.face.any())
 
 
-@dataclass(frozen=True)
-class Extracted:
-    """The stored files of a clip. Silence counts as no sound, and a picture with no face as no picture."""
-
-    source: Source
-    seconds: float
-    frames_without_face: int
-
-
-def extract_lips(video: Path, out: Path, size: int, span: Span = WHOLE) -> np.ndarray:
-    """Store a video's lip crops and return the face mask."""
-    return save_crops(out, crop_lips(read_pictures(video, span), size), size)
-
-
-def extract(source: Source, sound_file: Path, lips_file: Path, size: int) -> Extracted:
-    """Store the sound and the lips of `source`. A file that is there already is kept."""
-    if source.sound and not sound_file.exists():
-        samples = read_sound(source.sound, source.span)
-        if not np.isfinite(samples).all():
-            raise UserError(f"{shown(Path(source.sound))} is damaged: some of its samples are not numbers")
-        if samples.any():
-            save_sound(sound_file, samples)
-    face = np.zeros(0, bool)
-    if source.picture:
-        stored = lips_file.exists()
-        face = load_face_mask(lips_file) if stored else extract_lips(Path(source.picture), lips_file, size, source.span)
-    sound = str(sound_file) if source.sound and sound_file.exists() else None
-    seconds = max(len(load_sound(sound)) / SAMPLE_RATE if sound else 0, face.any() * len(face) / FRAME_RATE)
-    return Extracted(Source(sound, str(lips_file) if face.any() else None), float(seconds), int((~face).sum()))
-
-
-def load(stored: Source, hears: bool, pixels: Pixels | None) -> Clip:
+def load(stored: Source, uses_audio: bool, pixels: Pixels | None) -> Clip:
     """The streams of an extracted clip that a model uses."""
-    sound = load_sound(stored.sound) if hears and stored.sound else Clip().sound
+    sound = load_sound(stored.sound) if uses_audio and stored.sound else Clip().sound
     return Clip(sound, *load_crops(Path(stored.picture), pixels)) if pixels and stored.picture else Clip(sound)

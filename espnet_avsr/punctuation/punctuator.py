@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from espnet_avsr.io.errors import UserError
-from espnet_avsr.model.device import device_for, gains_from_bf16
-from espnet_avsr.model.tower import load_pretrained
+from espnet_avsr.nn.pretrained import load_pretrained
 from espnet_avsr.punctuation.labels import LABELS, as_sentences, written
+from espnet_avsr.runtime.device import device_for, gains_from_bf16
 
 _WINDOW, _MARGIN = 126, 24  # subwords; those in a margin are another window's to label
 _LONGEST_WORD, _BATCH = 12, 16

@@ -13,10 +13,10 @@ import torch
 
 from espnet_avsr.io.files import atomic_folder, write_lines
 from espnet_avsr.io.progress import progress
-from espnet_avsr.model.device import within_memory
 from espnet_avsr.punctuation.labels import LABELS, MARKS, Labelled, as_sentences
 from espnet_avsr.punctuation.punctuator import Punctuator, Window
 from espnet_avsr.punctuation.sentences import Texts
+from espnet_avsr.runtime.device import within_memory
 
 SCORES = "scores.json"
 

@@ -4,29 +4,29 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from espnet_avsr.config.files import read_yaml
 from espnet_avsr.io.digest import digest, remembered_digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import atomic_folder, shown
-from espnet_avsr.model.config import read_yaml
-from espnet_avsr.model.experiment import (
+from espnet_avsr.store.folder import (
     TRAIN_CONFIG,
     default_checkpoint,
     is_stored_model,
     opened,
+    pretrained_confs,
     read_config,
-    tower_confs,
 )
-from espnet_avsr.model.release import MODEL, Release
+from espnet_avsr.store.published import MODEL, PublishedModel
 
 
 @dataclass(frozen=True)
 class Borrowed:
-    source: Path | Release
+    source: Path | PublishedModel
     key: str
     folder: Path
 
     def extract(self) -> None:
-        from espnet_avsr.model.transfer import extract_tower
+        from espnet_avsr.store.transfer import extract_tower
 
         if not self.folder.exists():
             with atomic_folder(self.folder) as partial:
@@ -36,11 +36,11 @@ class Borrowed:
 def borrowed_towers(config: dict[str, Any], root: Path, lang: str) -> list[Borrowed]:
     """Points each tower of `config` at a folder that can be found from anywhere: its own, or one to make in `root`."""
     borrowed = []
-    for key, conf in tower_confs(config).items():
+    for key, conf in pretrained_confs(config).items():
         path = Path(conf["name"]).expanduser()
         if is_stored_model(path):
             borrowed.append(Borrowed(path, key, root / digest(remembered_digest(weights_file(path)), key)))
-        elif release := Release.named(conf["name"], lang if lang != "en" else None):
+        elif release := PublishedModel.named(conf["name"], lang if lang != "en" else None):
             origin = remembered_digest(release.file(MODEL)) if release.asr else (release.repo, release.lang)
             borrowed.append(Borrowed(release, key, root / digest(origin, key)))
         else:
@@ -66,6 +66,6 @@ def config_of_stored(model: Path) -> dict[str, Any]:
         if not (folder / TRAIN_CONFIG).exists():
             raise UserError(f"{shown(model)} has no {TRAIN_CONFIG}: name its config with --asr_config")
         config = read_yaml(folder / TRAIN_CONFIG)
-    for conf in tower_confs(config).values():
+    for conf in pretrained_confs(config).values():
         conf["name"] = str(model)
     return {key: value for key, value in config.items() if key not in ("pretrain_conf", "init_param")}

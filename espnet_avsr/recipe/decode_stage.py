@@ -10,23 +10,23 @@ from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from espnet_avsr.config.files import read_yaml, write_yaml
 from espnet_avsr.io.digest import content_digest, digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown, write_lines
-from espnet_avsr.io.parallel import map_or_raise
 from espnet_avsr.io.progress import counted, duration
 from espnet_avsr.io.tables import write_table
-from espnet_avsr.model.config import read_yaml, write_yaml
-from espnet_avsr.model.experiment import CONFIG, DECODE_CONFIG
 from espnet_avsr.recipe.held_out import HeldOut, Item
 from espnet_avsr.recipe.lm_stages import language_models
 from espnet_avsr.recipe.plan import DATA_DIGEST, Plan, as_tag
 from espnet_avsr.recipe.step import Step, say, stamp_of
+from espnet_avsr.runtime.parallel import map_or_raise
+from espnet_avsr.store.folder import CONFIG, DECODE_CONFIG
 
 if TYPE_CHECKING:
-    from espnet_avsr.decode.recogniser import Recogniser
-    from espnet_avsr.decode.stored import Decoding
     from espnet_avsr.media.clip import Clip
+    from espnet_avsr.search.interface import Search
+    from espnet_avsr.store.stored import Decoding
 
 DECODING = "decoding.json"
 _TABLES = ("text", "token", "token_int", "score")
@@ -61,8 +61,8 @@ def decode(plan: Plan) -> Iterator[Step]:
 
 
 def _decoding(plan: Plan, config: dict[str, Any]) -> "Decoding":
-    from espnet_avsr.decode.options import SearchOptions
-    from espnet_avsr.decode.stored import Decoding
+    from espnet_avsr.search.options import SearchOptions
+    from espnet_avsr.store.stored import Decoding
 
     neural, word_lm, _ = language_models(plan)
     return Decoding(plan.asr_dir, SearchOptions.of(config), str(plan.checkpoint()), neural, word_lm, plan.run.ngpu)
@@ -89,12 +89,12 @@ def _decode(held_out: HeldOut, version: str, folder: Path) -> None:
 
 
 @lru_cache(1)
-def _loaded(decoding: "Decoding", _version: str) -> "Recogniser":
+def _loaded(decoding: "Decoding", _version: str) -> "Search":
     return decoding.load()
 
 
 def _recognise(decoding: "Decoding", version: str, batch: Sequence[Item]) -> dict[str, Any]:
-    from espnet_avsr.model.device import describe_device, gpus_to_use, within_memory
+    from espnet_avsr.runtime.device import describe_device, gpus_to_use, within_memory
 
     with _ONE_AT_A_TIME, within_memory('lower batch_size with --inference_args "--batch_size 1"'):
         recogniser = _loaded(decoding, version)
@@ -105,28 +105,28 @@ def _recognise(decoding: "Decoding", version: str, batch: Sequence[Item]) -> dic
             for corruption in corruptions:
                 clips[number] = corruption.apply(clips[number])
         started = time.perf_counter()
-        found = recogniser.recognise(clips)
+        found = recogniser.decode(clips)
     return {
         "rows": [(h.text, " ".join(h.tokens), " ".join(map(str, h.token_ids)), f"{h.score:.4f}") for h in found],
         "seconds": seconds + time.perf_counter() - started,
-        "parameters": recogniser.profile.parameters,
+        "parameters": recogniser.info.parameters,
         "device": describe_device(min(gpus_to_use(decoding.ngpu), 1)),
     }
 
 
-def _stored(item: Item, recogniser: "Recogniser") -> "Clip":
+def _stored(item: Item, recogniser: "Search") -> "Clip":
     from espnet_avsr.media.clip import load
 
-    return load(item[0].source, recogniser.profile.hears, recogniser.profile.pixels)
+    return load(item[0].source, recogniser.info.uses_audio, recogniser.info.pixels)
 
 
 def _tune(plan: Plan, folder: Path) -> None:
-    from espnet_avsr.decode.ctc import CtcRecogniser
-    from espnet_avsr.decode.tuning import tuned
+    from espnet_avsr.search.ctc import CtcSearch
+    from espnet_avsr.search.tuning import tuned
 
     decoding = _decoding(plan, plan.search)
     recogniser = decoding.load()
-    assert isinstance(recogniser, CtcRecogniser) and recogniser.words
+    assert isinstance(recogniser, CtcSearch) and recogniser.words
     items = sorted(HeldOut(plan, plan.run.valid_set).items(), key=lambda item: digest(item[0].id))[:_TUNING_UTTERANCES]
     found = {item[0]: recogniser.posteriors([_stored(item, recogniser)])[0] for item in items}
     log_probs, texts = [p.log_probs for p in found.values() if p], [u.text for u, p in found.items() if p]

@@ -13,7 +13,7 @@ from espnet_avsr.recipe.erased import HEARD_NOISE, Marks
 from espnet_avsr.recipe.plan import DATA_DIGEST, Plan
 
 if TYPE_CHECKING:
-    from espnet_avsr.corpus.corruption import Corruption
+    from espnet_avsr.augment.corruption import Corruption
 
 type Item = tuple[Utterance, tuple["Corruption", ...]]
 
@@ -35,7 +35,7 @@ class HeldOut:
         """The files of `noise` or `reverb`, if this set needs them."""
         if kind not in self._kinds:
             return []
-        from espnet_avsr.media.noise import noise_files
+        from espnet_avsr.augment.noise import noise_files
 
         option, folder = {
             "noise": ("--noise_folder", self.plan.run.noise_folder),
@@ -54,7 +54,7 @@ class HeldOut:
 
     def items(self) -> list[Item]:
         """The utterances, longest first."""
-        from espnet_avsr.corpus.corruption import Pool
+        from espnet_avsr.augment.corruption import Pool
 
         plan, conditions = self.plan, self.plan.made_from(self.name)[1]
         self.check_noise_is_new()

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from espnet_avsr.config.files import find_config, load_config, overridden
 from espnet_avsr.corpus.clip_names import original
-from espnet_avsr.decode.options import WordLm
 from espnet_avsr.io.digest import content_digest, digest, remembered_digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown, write_lines
 from espnet_avsr.io.progress import counted
 from espnet_avsr.io.tables import numbered_lines, read_table, write_table
-from espnet_avsr.model.config import find_config, load_config, overridden
-from espnet_avsr.model.experiment import default_checkpoint
 from espnet_avsr.recipe.erased import TRAINED_ON, Marks, speaker_mark, utterance_mark
 from espnet_avsr.recipe.plan import Plan, as_tag, what_is_learnt
 from espnet_avsr.recipe.step import Step, say, stamp_of
+from espnet_avsr.search.options import WordLm
+from espnet_avsr.store.folder import default_checkpoint
 from espnet_avsr.text.normalize import normalize
 from espnet_avsr.text.tokens import Tokenizer
 
@@ -71,7 +71,7 @@ def measure_perplexity(plan: Plan) -> Iterator[Step]:
 
 def build_ngram(plan: Plan) -> Iterator[Step]:
     def make(folder: Path) -> None:
-        from espnet_avsr.decode import kenlm
+        from espnet_avsr.search import kenlm
 
         _mark(plan, folder)
         words = kenlm.build_ngram(list(_sentences(plan).values()), plan.run.ngram_num, folder)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from espnet_avsr.io.parallel import cores
 from espnet_avsr.media.source import ROI_SIZE
+from espnet_avsr.runtime.parallel import cores
 
 DEFAULT_STOP_STAGE, LAST_STAGE = 13, 14
 

@@ -6,28 +6,28 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from espnet_avsr.config.files import read_yaml, write_yaml
 from espnet_avsr.corpus.data_dir import read_data_dir
 from espnet_avsr.corpus.utterance import summary
-from espnet_avsr.decode.options import WordLm
 from espnet_avsr.io.files import atomic_file, shown, write_lines
 from espnet_avsr.io.progress import counted
-from espnet_avsr.model.config import read_yaml, write_yaml
-from espnet_avsr.model.experiment import (
-    DECODE_CONFIG,
-    NEURAL_LM,
-    NGRAM,
-    TIMING,
-    TRAIN_CONFIG,
-    read_config,
-    streams_of,
-    tower_confs,
-)
 from espnet_avsr.recipe.decode_stage import decode_dir, search_config
 from espnet_avsr.recipe.lm_stages import language_models
 from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.score_stage import results_of
 from espnet_avsr.recipe.step import Step, say, stamp_of
 from espnet_avsr.score.results import comparison
+from espnet_avsr.search.options import WordLm
+from espnet_avsr.store.folder import (
+    DECODE_CONFIG,
+    NEURAL_LM,
+    NGRAM,
+    TIMING,
+    TRAIN_CONFIG,
+    pretrained_confs,
+    read_config,
+    streams_of,
+)
 
 
 def pack_file(plan: Plan) -> Path:
@@ -49,7 +49,7 @@ def pack(plan: Plan) -> Iterator[Step]:
 
 
 def _fill(plan: Plan, folder: Path) -> None:
-    from espnet_avsr.model.pack import write_lm, write_model
+    from espnet_avsr.store.pack import write_lm, write_model
 
     trained_with = read_yaml(file) if (file := plan.asr_dir / TRAIN_CONFIG).exists() else plan.config
     parameters = write_model(plan.asr_dir, plan.checkpoint(), trained_with, folder)
@@ -71,7 +71,7 @@ def _card(plan: Plan, parameters: int, neural: bool, ngram: bool) -> Iterator[st
     learnt = read_data_dir(plan.work.raw / plan.train_set, plan.work.root)
     towers = [
         name if not Path(name := conf["name"]).is_absolute() else "a local model"
-        for conf in tower_confs(config).values()
+        for conf in pretrained_confs(config).values()
     ]
     facts = {
         "Language": config["lang"],

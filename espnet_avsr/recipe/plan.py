@@ -8,17 +8,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from espnet_avsr.corpus.conditions import Condition, parse_set
+from espnet_avsr.augment.conditions import Condition, parse_set
+from espnet_avsr.config.files import find_config, load_config, overridden, read_yaml
 from espnet_avsr.io.digest import content_digest, digest, remembered_digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
-from espnet_avsr.model.config import find_config, load_config, overridden, read_yaml
-from espnet_avsr.model.experiment import CONFIG, TOWERS, default_checkpoint, streams_of, tower_confs
 from espnet_avsr.recipe.borrowing import Borrowed, borrowed_towers, config_of_stored, weights_file
 from espnet_avsr.recipe.data_stage import has_own_data, is_synthetic
 from espnet_avsr.recipe.options import CorpusOptions, DumpOptions, RunOptions
 from espnet_avsr.recipe.step import stamp_of
 from espnet_avsr.recipe.workdir import Workdir
+from espnet_avsr.store.folder import CONFIG, TOWERS, default_checkpoint, pretrained_confs, streams_of
 
 if TYPE_CHECKING:
     from espnet_avsr.train.training import Training
@@ -102,7 +102,7 @@ class Plan:
     def training_noise(self) -> list[Path]:
         if not (folder := (self.config.get("augment_conf") or {}).get("noise_folder")):
             return []
-        from espnet_avsr.media.noise import noise_files
+        from espnet_avsr.augment.noise import noise_files
 
         return noise_files(Path(str(folder)), "augment_conf.noise_folder")
 
@@ -112,7 +112,7 @@ class Plan:
         noises = [(file.name, file.stat().st_size) for file in self.training_noise()]
         settings = what_is_learnt(deepcopy(self.config))
         for tower in self._config_and_towers[1]:  # named by content, wherever the work folder is
-            tower_confs(settings)[tower.key]["name"] = tower.folder.name
+            pretrained_confs(settings)[tower.key]["name"] = tower.folder.name
         return digest(self.training_data(), settings, [*map(remembered_digest, files)], noises)
 
     @property

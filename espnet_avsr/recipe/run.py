@@ -7,10 +7,10 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 
+from espnet_avsr.config.files import find_config, load_config
 from espnet_avsr.io.errors import USER_ERROR_STATUS, UserError
 from espnet_avsr.io.files import shown
 from espnet_avsr.io.progress import duration
-from espnet_avsr.model.config import find_config, load_config
 from espnet_avsr.recipe import dump_stages, lm_stages, train_stages
 from espnet_avsr.recipe.data_stage import prepare_data
 from espnet_avsr.recipe.decode_stage import decode
@@ -92,7 +92,7 @@ def run_stages(plan: Plan, numbers: Iterable[int]) -> None:
 @contextmanager
 def connected(plan: Plan) -> Iterator[None]:
     """Gives the plan the cluster that `--scheduler` names, if any: an address, or a config for Slurm."""
-    from espnet_avsr.io.cluster import cluster
+    from espnet_avsr.runtime.cluster import cluster
 
     named = plan.run.scheduler
     settings = load_config(find_config(Path(named))) if named and named.endswith((".yaml", ".yml")) else named
@@ -120,7 +120,7 @@ def check_configs(plan: Plan, wanted: list[int]) -> None:
         _check_decoding(plan, training)
     if not training:
         return
-    from espnet_avsr.model.device import describe_device
+    from espnet_avsr.runtime.device import describe_device
 
     if plan.run.use_lm and 7 in wanted:
         from espnet_avsr.train.lm_training import LmTraining
@@ -147,7 +147,7 @@ def _check_decoding(plan: Plan, before_training: bool) -> None:
         HeldOut(plan, name).recordings("reverb")
         HeldOut(plan, name).recordings("noise")
     if before_training:
-        from espnet_avsr.decode.options import SearchOptions
+        from espnet_avsr.search.options import SearchOptions
 
         SearchOptions.of(plan.search)
         for name in plan.run.test_sets:

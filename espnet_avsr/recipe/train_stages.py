@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from espnet_avsr.config.files import write_yaml
 from espnet_avsr.corpus.data_dir import data_dir_digest, read_data_dir, write_data_dir
 from espnet_avsr.corpus.select import unfit_for_training
 from espnet_avsr.corpus.utterance import Utterance
@@ -14,12 +15,11 @@ from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, shown, write_lines
 from espnet_avsr.io.tables import write_table
 from espnet_avsr.media.source import SAMPLE_RATE, Source
-from espnet_avsr.model.config import write_yaml
-from espnet_avsr.model.experiment import TRAIN_CONFIG, default_checkpoint, streams_of
 from espnet_avsr.recipe.erased import HEARD_NOISE, TRAINED_ON, Marks, speaker_mark, utterance_mark
 from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.step import Step, report_left_out, say
 from espnet_avsr.recipe.word_times import fit_word_times
+from espnet_avsr.store.folder import TRAIN_CONFIG, default_checkpoint, streams_of
 from espnet_avsr.text.tokens import Tokenizer
 
 _IDENTITY = ".identity"

@@ -7,9 +7,9 @@ from pathlib import Path
 from espnet_avsr.corpus.data_dir import read_data_dir
 from espnet_avsr.io.digest import digest
 from espnet_avsr.io.tables import read_table
-from espnet_avsr.model.experiment import TIMING, streams_of
 from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.step import Step, stamp_of
+from espnet_avsr.store.folder import TIMING, streams_of
 
 _UTTERANCES, _SECONDS = 400, 1500
 
@@ -23,21 +23,21 @@ def _fit(plan: Plan, folder: Path) -> None:
     has_ctc = plan.config.get("frontend") != "whisper" and (plan.config.get("model_conf") or {}).get("ctc_weight") != 0
     if not has_ctc or "audio" not in streams_of(plan.config):
         return
-    from espnet_avsr.decode.alignment import spoken_words
-    from espnet_avsr.decode.boundaries import FILE, Boundaries
-    from espnet_avsr.decode.ctc import CtcRecogniser
-    from espnet_avsr.decode.options import SearchOptions
-    from espnet_avsr.decode.stored import Decoding
+    from espnet_avsr.align.boundaries import FILE, Boundaries
+    from espnet_avsr.align.ctc_alignment import spoken_words
     from espnet_avsr.media.clip import load
+    from espnet_avsr.search.ctc import CtcSearch
+    from espnet_avsr.search.options import SearchOptions
+    from espnet_avsr.store.stored import Decoding
 
     recogniser = Decoding(plan.asr_dir, SearchOptions(search="greedy"), ngpu=plan.run.ngpu).load()
-    assert isinstance(recogniser, CtcRecogniser)
+    assert isinstance(recogniser, CtcSearch)
     tokens, examples = read_table(plan.stats_dir / "train" / "token_int"), []
     heard = [u for u in read_data_dir(plan.stats_dir / "train", plan.work.root) if u.source.sound]
     sample = sorted(heard, key=lambda u: digest(u.id))[:_UTTERANCES]
     count = sum(total <= _SECONDS for total in accumulate(u.seconds or 0 for u in sample))
     for batch in batched(sample[:count], recogniser.batch_size):
-        clips = [load(u.source, True, recogniser.profile.pixels) for u in batch]
+        clips = [load(u.source, True, recogniser.info.pixels) for u in batch]
         for utterance, clip, posteriors in zip(batch, clips, recogniser.posteriors(clips), strict=True):
             ids = list(map(int, tokens[utterance.id].split()))
             examples += [(clip.sound, spoken_words(ids, posteriors))] if posteriors else []

@@ -7,13 +7,13 @@ from typing import Any
 
 from torch import nn
 
+from espnet_avsr.config.construct import choose, construct
 from espnet_avsr.io.errors import UserError, suggestion
-from espnet_avsr.model.checkpoint import read_checkpoint
-from espnet_avsr.model.construct import choose, construct
-from espnet_avsr.model.device import gpus_to_use
-from espnet_avsr.model.experiment import default_checkpoint
+from espnet_avsr.nn.checkpoint import read_checkpoint
+from espnet_avsr.runtime.device import gpus_to_use
+from espnet_avsr.runtime.ranks import launched
+from espnet_avsr.store.folder import default_checkpoint
 from espnet_avsr.train.espnet_tasks import optim_classes, scheduler_classes
-from espnet_avsr.train.ranks import launched
 
 _SET_BY_THE_RECIPE = {"output_dir", "ngpu", "resume", "config", "collect_stats", "dry_run", "print_config", "required"}
 _SET_BY_THE_RECIPE |= {"train_shape_file", "train_data_path_and_name_and_type", "iterator_type", "multiple_iterator"}

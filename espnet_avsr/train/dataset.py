@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from espnet2.train.dataset import AbsDataset
 
+from espnet_avsr.augment.noise import noise_files
+from espnet_avsr.augment.training import Augmentation
 from espnet_avsr.io.tables import read_table
 from espnet_avsr.media.clip import Clip, load
 from espnet_avsr.media.crop_file import Pixels
-from espnet_avsr.media.noise import noise_files
 from espnet_avsr.media.sound import read_sound
 from espnet_avsr.media.source import Source
-from espnet_avsr.model.batch import batch_clips, padded
-from espnet_avsr.train.augment import Augmentation
+from espnet_avsr.nn.batch import batch_clips, padded
 from espnet_avsr.train.feature_cache import load_features
 
 type Example = tuple[str, tuple[Clip, np.ndarray]]

@@ -14,14 +14,14 @@ from safetensors.numpy import load_file, save_file
 
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import atomic_file, damaged, shown
-from espnet_avsr.io.parallel import Workers, map_or_raise
 from espnet_avsr.io.progress import counted
 from espnet_avsr.media.crop_file import load_crops
 from espnet_avsr.media.source import FRAME_RATE
-from espnet_avsr.model.branch import VideoBranch
-from espnet_avsr.model.device import device_for
-from espnet_avsr.model.frontend import build_branch
-from espnet_avsr.model.stream import Stream
+from espnet_avsr.nn.frontends.audio_visual import build_branch
+from espnet_avsr.nn.frontends.branch import VideoBranch
+from espnet_avsr.nn.stream import Stream
+from espnet_avsr.runtime.device import device_for
+from espnet_avsr.runtime.parallel import Workers, map_or_raise
 
 VERSION = 1
 

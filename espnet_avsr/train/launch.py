@@ -16,9 +16,9 @@ import torch
 import yaml
 
 from espnet_avsr.io.files import noticing_a_full_disk
-from espnet_avsr.io.parallel import serve_parent
-from espnet_avsr.model.device import gpus_to_use, within_memory
-from espnet_avsr.train.ranks import Launched, launched
+from espnet_avsr.runtime.device import gpus_to_use, within_memory
+from espnet_avsr.runtime.parallel import serve_parent
+from espnet_avsr.runtime.ranks import Launched, launched
 from espnet_avsr.train.task import AvsrTask
 from espnet_avsr.train.trainer import PREVIOUS, recover
 

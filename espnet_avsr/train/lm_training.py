@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from espnet_avsr.model.batch import padded
-from espnet_avsr.model.device import gpus_to_use
-from espnet_avsr.model.language_model import build_lm, load_lm
+from espnet_avsr.nn.batch import padded
+from espnet_avsr.runtime.device import gpus_to_use
+from espnet_avsr.store.language_model import build_lm, load_lm
 from espnet_avsr.text.tokens import BLANK, END, UNKNOWN
 from espnet_avsr.train.arguments import arguments_of, check_against_model, set_data
 from espnet_avsr.train.espnet_tasks import LMTask

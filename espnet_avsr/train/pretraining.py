@@ -19,10 +19,10 @@ from espnet_avsr.media.clip import Clip
 from espnet_avsr.media.crop_file import Pixels
 from espnet_avsr.media.source import FRAME_RATE
 from espnet_avsr.media.spectrum import STEP_MS, cepstra
-from espnet_avsr.model.avhubert import STEPS_PER_FRAME
-from espnet_avsr.model.batch import batch_clips
-from espnet_avsr.model.checkpoint import read_checkpoint
-from espnet_avsr.model.device import device_for
+from espnet_avsr.models.avhubert import STEPS_PER_FRAME
+from espnet_avsr.nn.batch import batch_clips
+from espnet_avsr.nn.checkpoint import read_checkpoint
+from espnet_avsr.runtime.device import device_for
 from espnet_avsr.train.arguments import set_data
 from espnet_avsr.train.dataset import ClipDataset
 from espnet_avsr.train.launch import train
@@ -111,7 +111,7 @@ def _middle_layer(args: argparse.Namespace, device: torch.device) -> Callable[[C
     @torch.inference_mode()
     def describe(clip: Clip) -> np.ndarray:
         streams, lengths = model.streams(**batch_clips([clip], device))
-        depths = model.encoder.depths(streams, int(lengths[0]), True)
-        return depths[(len(depths) - 1) // 2][0, ::STEPS_PER_FRAME].cpu().numpy()
+        layer_outputs = model.encoder.layer_outputs(streams, int(lengths[0]), True)
+        return layer_outputs[(len(layer_outputs) - 1) // 2][0, ::STEPS_PER_FRAME].cpu().numpy()
 
     return describe

@@ -6,12 +6,12 @@ from typing import Any
 
 import humanfriendly
 
+from espnet_avsr.augment.training import Augmentation
 from espnet_avsr.media.crop_file import Pixels
-from espnet_avsr.model.avhubert import MaskedPrediction
-from espnet_avsr.model.build import PARTS, build_model
-from espnet_avsr.model.checkpoint import read_checkpoint
-from espnet_avsr.model.transfer import start_from, start_head
-from espnet_avsr.train.augment import Augmentation
+from espnet_avsr.models.avhubert import MaskedPrediction
+from espnet_avsr.nn.checkpoint import read_checkpoint
+from espnet_avsr.store.build import PARTS, build_model
+from espnet_avsr.store.transfer import start_from, start_head
 from espnet_avsr.train.dataset import ClipDataset, collate
 from espnet_avsr.train.espnet_tasks import AbsTask, IteratorOptions
 from espnet_avsr.train.trainer import AvsrTrainer

@@ -14,7 +14,7 @@ from espnet2.train.trainer import Trainer
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
 from espnet_avsr.io.progress import duration, progress
-from espnet_avsr.model.checkpoint import read_checkpoint
+from espnet_avsr.nn.checkpoint import read_checkpoint
 
 _CHECKPOINT, PREVIOUS = "checkpoint.pth", "checkpoint.previous.pth"
 

@@ -6,16 +6,16 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from espnet_avsr.io.parallel import Workers
-from espnet_avsr.media.noise import noise_files
-from espnet_avsr.model.build import build_model
-from espnet_avsr.model.construct import construct
-from espnet_avsr.model.device import device_for, gains_from_bf16
-from espnet_avsr.model.experiment import FORMAT_VERSION
-from espnet_avsr.model.transfer import start_from
+from espnet_avsr.augment.noise import noise_files
+from espnet_avsr.augment.training import Augmentation
+from espnet_avsr.config.construct import construct
+from espnet_avsr.runtime.device import device_for, gains_from_bf16
+from espnet_avsr.runtime.parallel import Workers
+from espnet_avsr.store.build import build_model
+from espnet_avsr.store.folder import FORMAT_VERSION
+from espnet_avsr.store.transfer import start_from
 from espnet_avsr.text.tokens import BLANK, END, UNKNOWN
 from espnet_avsr.train.arguments import arguments_of, check_against_model, set_data, training_gpus
-from espnet_avsr.train.augment import Augmentation
 from espnet_avsr.train.feature_cache import FrozenBranch, fill_cache
 from espnet_avsr.train.launch import train
 from espnet_avsr.train.pretraining import Pretraining

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from espnet_avsr.decode.recogniser import Profile
 from espnet_avsr.io.progress import counted
+from espnet_avsr.search.interface import ModelInfo
 
 _LACKING = {"audio": "no sound", "video": "no face"}
 _INSTEAD = {"audio": "the lips", "video": "sound"}
@@ -14,13 +14,13 @@ _INSTEAD = {"audio": "the lips", "video": "sound"}
 class Account:
     """Pieces are known by their starts."""
 
-    profile: Profile
+    info: ModelInfo
     recognised: dict[float, tuple[str, ...]] = field(default_factory=dict)
     taken_for_noise: list[float] = field(default_factory=list)
 
     @property
     def _wanted(self) -> tuple[str, ...]:
-        return ("audio",) * self.profile.hears + ("video",) * bool(self.profile.pixels)
+        return ("audio",) * self.info.uses_audio + ("video",) * bool(self.info.pixels)
 
     @property
     def lacking(self) -> str:

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from espnet_avsr.decode.recogniser import Word
+from espnet_avsr.search.interface import Word
 
 LINE, LINES, LONGEST = 42, 2, 7.0  # characters, lines and seconds
 _PAUSE = 0.6  # seconds that always end a caption

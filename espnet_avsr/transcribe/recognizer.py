@@ -11,22 +11,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from espnet_avsr.decode.alignment import timed_words
-from espnet_avsr.decode.boundaries import Boundaries
-from espnet_avsr.decode.recogniser import Recogniser, Word
+from espnet_avsr.align.boundaries import Boundaries
+from espnet_avsr.align.ctc_alignment import timed_words
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
-from espnet_avsr.io.parallel import cores
 from espnet_avsr.media.container import probe
 from espnet_avsr.media.picture import Picture, read_pictures
 from espnet_avsr.media.soundtrack import Soundtrack
 from espnet_avsr.media.source import FRAME_RATE, SAMPLE_RATE
-from espnet_avsr.model.device import within_memory
-from espnet_avsr.model.release import PUBLISHED
+from espnet_avsr.runtime.device import within_memory
+from espnet_avsr.runtime.parallel import cores
+from espnet_avsr.search.interface import Search, Word
+from espnet_avsr.store.loader import SearchRequest, load_search
+from espnet_avsr.store.published import PUBLISHED
 from espnet_avsr.transcribe import writing
 from espnet_avsr.transcribe.account import Account
 from espnet_avsr.transcribe.arrays import pictures_of, write_samples
-from espnet_avsr.transcribe.models import Search, load_recogniser
 from espnet_avsr.transcribe.recording import Excerpt, Recording
 from espnet_avsr.transcribe.transcript import Segment, Transcript
 
@@ -41,12 +41,12 @@ class Recognizer:
 
     def __init__(
         self,
-        recogniser: Recogniser,
+        recogniser: Search,
         boundaries: Boundaries | None = None,
         punctuator: "Punctuator | None" = None,
         digits: bool = False,
     ) -> None:
-        if digits and recogniser.profile.lang not in ("kk", "ru"):
+        if digits and recogniser.info.lang not in ("kk", "ru"):
             raise UserError("--digits works for Kazakh and Russian models only")
         self._recogniser, self._boundaries, self._punctuator, self._digits = recogniser, boundaries, punctuator, digits
 
@@ -73,8 +73,8 @@ class Recognizer:
         digits: write numbers as digits.
         inference_config, inference_args: the search, as for stage 12.
         """
-        search = Search(lm, lexicon, inference_config, inference_args)
-        recogniser, boundaries = load_recogniser(os.fspath(model), lang, search)
+        search = SearchRequest(lm, lexicon, inference_config, inference_args)
+        recogniser, boundaries = load_search(os.fspath(model), lang, search)
         if punctuation is None:
             return cls(recogniser, boundaries, digits=digits)
         from espnet_avsr.punctuation.punctuator import Punctuator
@@ -96,7 +96,7 @@ class Recognizer:
         video: whole RGB frames, uint8 (frames, height, width, 3), at `fps`, in place of the file's picture.
         on_progress: called now and then with the seconds done and the seconds in all.
         """
-        account, segments = Account(profile := self._recogniser.profile), list[Segment]()
+        account, segments = Account(info := self._recogniser.info), list[Segment]()
         with tempfile.TemporaryDirectory() as folder:
             file: Path | None
             if isinstance(path, str | os.PathLike):
@@ -108,23 +108,23 @@ class Recognizer:
             pictures: Iterable[Picture | None] = read_pictures(file, threads=cores()) if file else ()
             if video is not None:
                 pictures, seconds = pictures_of(video, fps), max(seconds, len(video) / fps)
-            recording = Recording(sound, pictures, profile, Path(folder))
+            recording = Recording(sound, pictures, info, Path(folder))
             for batch in batched(recording.excerpts(), self._recogniser.batch_size):
                 segments += self._segments(batch, account)
                 if on_progress:
                     on_progress(min(batch[-1].start + batch[-1].seconds, seconds), seconds)
-        if not (recording.has_face or (profile.hears and len(sound.power))):
+        if not (recording.has_face or (info.uses_audio and len(sound.power))):
             raise UserError(f"{name} has {account.lacking}, so this model has nothing to recognise")
         if self._punctuator:
             segments = writing.punctuated(segments, self._punctuator)
         if self._digits:
-            segments = [writing.with_digits(segment, profile.lang) for segment in segments]
+            segments = [writing.with_digits(segment, info.lang) for segment in segments]
         text = " ".join(segment.text for segment in segments)
         return Transcript(text, account.streams, account.note, seconds, tuple(segments))
 
     def _segments(self, excerpts: Sequence[Excerpt], account: Account) -> Iterator[Segment]:
         with within_memory('lower batch_size with --inference_args "--batch_size 1"'):
-            hypotheses = self._recogniser.recognise([excerpt.clip for excerpt in excerpts])
+            hypotheses = self._recogniser.decode([excerpt.clip for excerpt in excerpts])
         for excerpt, hypothesis in zip(excerpts, hypotheses, strict=True):
             sound, start = excerpt.clip.sound, excerpt.start
             place = partial(self._boundaries.place, sound) if self._boundaries and len(sound) else None

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from espnet_avsr.decode.recogniser import Profile
+from espnet_avsr.face.lips import Mouths, crop_mouths, speakers_lips, with_movement
 from espnet_avsr.media.clip import Clip, load
 from espnet_avsr.media.crop_file import save_crops
-from espnet_avsr.media.lips import Mouths, crop_mouths, speakers_lips, with_movement
 from espnet_avsr.media.picture import Picture
 from espnet_avsr.media.soundtrack import Soundtrack
 from espnet_avsr.media.source import FRAME_RATE, MAX_PIECE_SECONDS, Source
+from espnet_avsr.search.interface import ModelInfo
 from espnet_avsr.transcribe.pauses import Piece, cut
 
 _AHEAD = 60 * FRAME_RATE  # frames tracked before each round of cutting
@@ -36,12 +36,12 @@ class Excerpt:
 
 
 class Recording:
-    def __init__(self, sound: Soundtrack, pictures: Iterable[Picture | None], profile: Profile, scratch: Path) -> None:
-        self._sound, self._profile, self._scratch = sound, profile, scratch
-        self._frames = with_movement(crop_mouths(pictures, profile.roi_size) if profile.pixels else ())
-        self._longest = max(math.ceil(min(profile.longest, MAX_PIECE_SECONDS) * FRAME_RATE), FRAME_RATE)
+    def __init__(self, sound: Soundtrack, pictures: Iterable[Picture | None], info: ModelInfo, scratch: Path) -> None:
+        self._sound, self._info, self._scratch = sound, info, scratch
+        self._frames = with_movement(crop_mouths(pictures, info.roi_size) if info.pixels else ())
+        self._longest = max(math.ceil(min(info.longest, MAX_PIECE_SECONDS) * FRAME_RATE), FRAME_RATE)
         loud = np.percentile(sound.power, 95) if len(sound.power) else 0
-        self._masked = (sound.power > loud * _MASKING) | (sound.power < _SILENT) | (not profile.hears)
+        self._masked = (sound.power > loud * _MASKING) | (sound.power < _SILENT) | (not info.uses_audio)
         self._pictures, self.has_face = 0, False
 
     def excerpts(self) -> Iterator[Excerpt]:
@@ -73,12 +73,12 @@ class Recording:
         return cut(np.pad(voice, missing), lips, np.pad(masked, missing, constant_values=True), self._longest, joins)
 
     def _excerpt(self, piece: Piece, offset: int, mouths: list[Mouths]) -> Excerpt:
-        profile, lips = self._profile, self._scratch / "lips.mp4"
+        info, lips = self._info, self._scratch / "lips.mp4"
         filmed = mouths[piece.start : min(piece.stop, max(0, self._pictures - offset))]
-        seen = save_crops(lips, speakers_lips(filmed), profile.roi_size).any()
-        clip = load(Source(None, str(lips) if seen else None), False, profile.pixels)
+        seen = save_crops(lips, speakers_lips(filmed), info.roi_size).any()
+        clip = load(Source(None, str(lips) if seen else None), False, info.pixels)
         samples = self._sound.samples(offset + piece.start, offset + piece.stop)
-        if profile.hears and (peak := np.abs(samples).max(initial=0)):
+        if info.uses_audio and (peak := np.abs(samples).max(initial=0)):
             # Our models z-score their input. Those made elsewhere hear the level, and expect it as it was recorded.
             clip = replace(clip, sound=samples / peak * np.clip(peak, _FAINT, 1))
         start, seconds = (offset + piece.start) / FRAME_RATE, (piece.stop - piece.start) / FRAME_RATE

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from espnet_avsr.decode.recogniser import Word
+from espnet_avsr.search.interface import Word
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from espnet_avsr.decode.recogniser import Word
+from espnet_avsr.search.interface import Word
 from espnet_avsr.text.inverse import written_forms
 from espnet_avsr.transcribe.transcript import Segment
 

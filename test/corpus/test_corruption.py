@@ -5,13 +5,13 @@ import pytest
 import soundfile
 from tiny import SMALL, TINY
 
-from espnet_avsr.corpus.conditions import Condition, parse_set
-from espnet_avsr.corpus.corruption import Corruption, Pool
+from espnet_avsr.augment.conditions import Condition, parse_set
+from espnet_avsr.augment.corruption import Corruption, Pool
+from espnet_avsr.augment.noise import noise_files, telephone
+from espnet_avsr.augment.room import reverberated, simulated_response
 from espnet_avsr.corpus.data_dir import read_data_dir
 from espnet_avsr.media.clip import load
 from espnet_avsr.media.crop_file import Pixels
-from espnet_avsr.media.noise import noise_files, telephone
-from espnet_avsr.media.room import reverberated, simulated_response
 
 
 @pytest.fixture(scope="module")

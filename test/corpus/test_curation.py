@@ -13,12 +13,12 @@ from scipy.signal import correlate
 from tiny import frames_of
 
 from espnet_avsr.corpus.speakers import Speaker, read_speakers
+from espnet_avsr.face.sync import shifted
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.tables import read_table
 from espnet_avsr.media.encode import write_video
 from espnet_avsr.media.picture import read_pictures
 from espnet_avsr.media.sound import read_sound
-from espnet_avsr.media.sync import shifted
 
 SPEAKERS = "speaker,gender,age,topic\nvoice01,F,19,News\nvoice02,m,35,news\nvoice03,әйел,36,$x^$\nvoice04,male,51,\n"
 

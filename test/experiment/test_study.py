@@ -8,9 +8,9 @@ import pytest
 import yaml
 from tiny import QUICK, ROOT
 
+from espnet_avsr.config.files import find_config
 from espnet_avsr.experiment.design import Design
 from espnet_avsr.experiment.document import Number, Section, Table, write_document
-from espnet_avsr.model.config import find_config
 
 ATTACK = "=1+1 <script>document.title='ran'</script> 50% & $x_1$ | \\input{a}"
 STUDY = {

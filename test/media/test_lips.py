@@ -5,8 +5,8 @@ import pytest
 from av.video.reformatter import ColorRange, Colorspace
 from tiny import frames_of, write_video
 
+from espnet_avsr.face.extract import extract_lips
 from espnet_avsr.io.errors import UserError
-from espnet_avsr.media.clip import extract_lips
 from espnet_avsr.media.crop_file import Pixels, load_crops
 from espnet_avsr.media.source import WHOLE, Span
 

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import correlate
 
+from espnet_avsr.augment.noise import add_noise, mixture
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.media.container import probe
-from espnet_avsr.media.noise import add_noise, mixture
 from espnet_avsr.media.picture import read_pictures
 from espnet_avsr.media.sound import read_sound
 from espnet_avsr.media.source import Span

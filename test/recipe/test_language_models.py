@@ -7,7 +7,7 @@ from tiny import QUICK, TINY
 
 from espnet_avsr import Recognizer
 from espnet_avsr.io.tables import read_table
-from espnet_avsr.model.checkpoint import read_checkpoint
+from espnet_avsr.nn.checkpoint import read_checkpoint
 
 LM = ["--use_lm", "true", "--lm_args", f"{QUICK} 3 --lm_conf unit=32 dropout_rate=0.0"]
 

@@ -8,7 +8,7 @@ from tiny import QUICK, SMALL, TINY, config_of
 
 from espnet_avsr import Recognizer, UserError
 from espnet_avsr.io.tables import read_table
-from espnet_avsr.model.build import load_model
+from espnet_avsr.store.build import load_model
 
 
 def test_a_pack_stands_alone_and_holds_nothing_private(work, cli, towers, tmp_path, monkeypatch):

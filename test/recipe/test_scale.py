@@ -13,7 +13,7 @@ import torch
 import yaml
 from tiny import QUICK, SMALL, config_of
 
-from espnet_avsr.model.checkpoint import read_checkpoint
+from espnet_avsr.nn.checkpoint import read_checkpoint
 
 ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1"}
 # The command, after which each rank stores the weights that it holds itself.
@@ -21,10 +21,10 @@ RANK = """
 import os, sys, torch
 from torch.nn.modules.module import register_module_forward_hook
 from espnet_avsr.cli.main import main
-from espnet_avsr.model.avsr import AvsrModel
+from espnet_avsr.models.hybrid import HybridModel
 models = []
 def keep(module, *_):
-    if isinstance(module, AvsrModel) and module.training:
+    if isinstance(module, HybridModel) and module.training:
         models.append(module)
 register_module_forward_hook(keep)
 status = main(sys.argv[1:])

@@ -10,9 +10,9 @@ import torch
 import yaml
 from tiny import QUICK, SMALL, TINY, TRAIN_CONFIGS, config_of
 
+from espnet_avsr.augment.training import Augmentation
 from espnet_avsr.media.crop_file import Pixels
-from espnet_avsr.model.checkpoint import read_checkpoint
-from espnet_avsr.train.augment import Augmentation
+from espnet_avsr.nn.checkpoint import read_checkpoint
 from espnet_avsr.train.dataset import ClipDataset
 
 

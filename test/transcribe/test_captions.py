@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from espnet_avsr import Segment, Transcript, Word
-from espnet_avsr.corpus.subtitles import read_cues
+from espnet_avsr.curation.subtitles import read_cues
 from espnet_avsr.io.files import write_lines
 from espnet_avsr.transcribe.cues import cues_of
 from espnet_avsr.transcribe.formats import WRITERS

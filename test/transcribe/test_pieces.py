@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from tiny import frames_of
 
 from espnet_avsr import Recognizer
-from espnet_avsr.decode.recogniser import Profile
 from espnet_avsr.media.crop_file import Pixels
 from espnet_avsr.media.encode import write_video
 from espnet_avsr.media.picture import read_pictures
 from espnet_avsr.media.sound import read_sound
 from espnet_avsr.media.soundtrack import Soundtrack
+from espnet_avsr.search.interface import ModelInfo
 from espnet_avsr.transcribe.pauses import cut
 from espnet_avsr.transcribe.recording import Recording
 
@@ -45,7 +45,7 @@ def recording_of(images, sound, folder):
         file := folder / "long.mp4", (av.VideoFrame.from_ndarray(x).reformat(format="yuv420p") for x in images), sound
     )
     track = Soundtrack.read(file, len(images) / 25, folder / "samples")
-    return Recording(track, read_pictures(file), Profile(pixels=Pixels(48, True), longest=3.0), folder)
+    return Recording(track, read_pictures(file), ModelInfo(pixels=Pixels(48, True), longest=3.0), folder)
 
 
 @pytest.mark.parametrize("sound", ["none", "roar", "speech"])

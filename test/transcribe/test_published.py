@@ -13,13 +13,13 @@ import torch
 from tiny import QUICK, SMALL
 
 from espnet_avsr import Recognizer, UserError
-from espnet_avsr.decode.kenlm import build_ngram
-from espnet_avsr.decode.options import SearchOptions
-from espnet_avsr.decode.stored import Decoding
 from espnet_avsr.io.tables import read_table
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.media.sound import read_sound
-from espnet_avsr.model.release import Release
+from espnet_avsr.search.kenlm import build_ngram
+from espnet_avsr.search.options import SearchOptions
+from espnet_avsr.store.published import PublishedModel
+from espnet_avsr.store.stored import Decoding
 
 SAID = "set white in z three now"
 
@@ -73,11 +73,11 @@ def test_two_towers_a_pause_mark_and_a_hyphen(narrow_release, tiny_corpus):
 
 def test_names_of_releases(narrow_release, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert Release.named("some/one/asr/ru", "kk") == Release("ru", repo="some/one")
-    assert Release.named("alibiserikbay/kazakh-russian-mixed-stt", "rukk").lang == "rukk"
-    assert Release.named("openai/whisper-tiny", None) is None
+    assert PublishedModel.named("some/one/asr/ru", "kk") == PublishedModel("ru", repo="some/one")
+    assert PublishedModel.named("alibiserikbay/kazakh-russian-mixed-stt", "rukk").lang == "rukk"
+    assert PublishedModel.named("openai/whisper-tiny", None) is None
     with pytest.raises(UserError, match="has no asr/en"):
-        Release.named(str(narrow_release), "en")
+        PublishedModel.named(str(narrow_release), "en")
 
 
 def test_from_the_hubs_cache_only_the_files_of_that_language_are_needed(narrow_release, tiny_corpus, tmp_path):
@@ -189,7 +189,7 @@ def test_towers_from_earlier_models_and_a_release_as_the_audio_branch(narrow_rel
         "train_small",
         f"'{json.dumps({'audio': {'type': 'wav2vec2', 'name': str(narrow_release), 'frozen_layers': 1}})}'",
     )
-    assert av.profile.pixels and av.profile.parameters < 1.4e6
+    assert av.info.pixels and av.info.parameters < 1.4e6
     dual = train("dual", "train_ctc_dual", f"audio.first.name=exp/asr_av audio.second.name={narrow_release}/asr/ru")
     weights = [each._model.frontend.audio for each in (av, dual)]
     frozen = [

@@ -9,10 +9,10 @@ from bench_setup import Row, data_folder, grid_model
 from sklearn.metrics import roc_auc_score
 
 from espnet_avsr import Recognizer, Transcript
+from espnet_avsr.augment.noise import add_noise, mixture
 from espnet_avsr.corpus.data_dir import read_data_dir
 from espnet_avsr.corpus.utterance import Utterance
 from espnet_avsr.media.encode import write_video
-from espnet_avsr.media.noise import add_noise, mixture
 from espnet_avsr.media.picture import read_pictures
 from espnet_avsr.media.sound import read_sound
 from espnet_avsr.media.source import FRAME_RATE, SAMPLE_RATE

@@ -10,12 +10,12 @@ import dlib
 import numpy as np
 from bench_setup import Row, data_folder, ratio, timed
 
-from espnet_avsr.media import landmarks
-from espnet_avsr.media.clip import extract_lips
+from espnet_avsr.face import landmarks
+from espnet_avsr.face.extract import extract_lips
+from espnet_avsr.face.lips import CROP_SIDE
+from espnet_avsr.face.tracking import track_faces
 from espnet_avsr.media.crop_file import save_crops
-from espnet_avsr.media.lips import CROP_SIDE
 from espnet_avsr.media.picture import read_pictures
-from espnet_avsr.media.tracking import track_faces
 
 _WINDOW = 13  # frames; AV-HuBERT's preparation averages over 12
 

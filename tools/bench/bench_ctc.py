@@ -19,20 +19,20 @@ from stand_in import write_stand_in
 from torchaudio.models.decoder import ctc_decoder
 
 from espnet_avsr import Recognizer
+from espnet_avsr.config.files import SHIPPED, load_config
 from espnet_avsr.corpus.layouts import grid
 from espnet_avsr.corpus.reader import read_corpus
-from espnet_avsr.decode.ctc import CtcRecogniser
-from espnet_avsr.decode.kenlm import build_ngram
-from espnet_avsr.decode.options import SearchOptions, WordLm
-from espnet_avsr.decode.waveform import WaveformCtc
-from espnet_avsr.decode.word_search import WordSearch
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.media.sound import read_sound
 from espnet_avsr.media.source import SAMPLE_RATE
-from espnet_avsr.model.config import SHIPPED, load_config
-from espnet_avsr.model.release import Release
-from espnet_avsr.model.torchscript import load_script
 from espnet_avsr.score.metrics import Counts, align, percent
+from espnet_avsr.search.ctc import CtcSearch
+from espnet_avsr.search.kenlm import build_ngram
+from espnet_avsr.search.options import SearchOptions, WordLm
+from espnet_avsr.search.word_search import WordSearch
+from espnet_avsr.store.published import PublishedModel
+from espnet_avsr.store.torchscript import load_script
+from espnet_avsr.store.waveform import WaveformCtc
 from espnet_avsr.text.tokens import canonical
 
 _FILES, _CLIPS_A_FILE, _WORDS = 60, 3, 1_000_000
@@ -49,7 +49,7 @@ _CARD: dict[str, Any] = {
 def measure(scratch: Path) -> Iterator[Row]:
     release, files, references = _prepare(scratch)
     symbols, script, lm = release.tokens(), load_script(release.file("model.pt")), WordLm.in_folder(scratch / "lm/kk")
-    greedy = CtcRecogniser(
+    greedy = CtcSearch(
         WaveformCtc.of_release(release).acoustic("auto", torch.device("cpu")), SearchOptions(search="greedy"), None
     )
 
@@ -61,7 +61,7 @@ def measure(scratch: Path) -> Iterator[Row]:
         return re.sub("[|_]", " ", "".join(symbols[n] for n in best if n < len(symbols) - 1))
 
     def our_greedy(file: Path) -> str:
-        return greedy.recognise([Clip(soundfile.read(file, dtype="float32")[0])])[0].text
+        return greedy.decode([Clip(soundfile.read(file, dtype="float32")[0])])[0].text
 
     yield from _side_by_side("acoustic model, against fp32 TorchScript", their_greedy, our_greedy, files, references, 2)
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
@@ -114,7 +114,7 @@ def _side_by_side(
     yield Row("… its WER", f"{after:.2f}% against {before:.2f}%", "within 0.3 points", after - before <= 0.3)
 
 
-def _prepare(scratch: Path) -> tuple[Release, list[Path], list[str]]:
+def _prepare(scratch: Path) -> tuple[PublishedModel, list[Path], list[str]]:
     """Files of three GRID sentences, and a trigram of GRID's other sentences among a million made-up words."""
     rng, utterances = random.Random(0), read_corpus(grid(data_folder() / "grid"), "en", "grid", 1)[0]
     rng.shuffle(utterances)
@@ -132,4 +132,4 @@ def _prepare(scratch: Path) -> tuple[Release, list[Path], list[str]]:
     rare = [" ".join(some) for some in batched(rng.sample(sorted(words), _WORDS), 10)]
     (scratch / "lm/kk").mkdir(parents=True)
     build_ngram(rare + texts[_FILES:] * 200, 3, scratch / "lm/kk")
-    return Release("kk", write_stand_in(scratch) / "asr/kk"), files, texts[:_FILES]
+    return PublishedModel("kk", write_stand_in(scratch) / "asr/kk"), files, texts[:_FILES]

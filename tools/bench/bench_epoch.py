@@ -6,7 +6,7 @@ from pathlib import Path
 from bench_setup import Row, command, grid_sample, ratio
 from espnet2.train.reporter import Reporter
 
-from espnet_avsr.model.checkpoint import read_checkpoint
+from espnet_avsr.nn.checkpoint import read_checkpoint
 
 # wav2vec2-base has HuBERT base's shape. With a short warm-up the loss moves, so that its agreement means something.
 _ARGS = "--frontend_conf audio.name=facebook/wav2vec2-base-960h --max_epoch 2 --scheduler_conf warmup_steps=2"

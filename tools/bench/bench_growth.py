@@ -14,13 +14,13 @@ from espnet_avsr.corpus.data_dir import read_data_dir, write_data_dir
 from espnet_avsr.corpus.demo.generate import generate
 from espnet_avsr.corpus.split import SETS
 from espnet_avsr.io.files import read_text
-from espnet_avsr.io.parallel import cores
 from espnet_avsr.io.tables import write_table
 from espnet_avsr.recipe.decode_stage import decode, decode_dir
 from espnet_avsr.recipe.dump_stages import extract_clips
 from espnet_avsr.recipe.options import CorpusOptions, DumpOptions, RunOptions
 from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.workdir import Workdir
+from espnet_avsr.runtime.parallel import cores
 
 _OPTIONS = ["--asr_config", "train_small", "--asr_args", "--max_epoch 1", "--speed_perturb_factors", "1.0"]
 _PAPER_SIZE = 40_000

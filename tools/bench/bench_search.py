@@ -14,11 +14,11 @@ from bench_setup import Row, data_folder, ratio, timed
 from espnet2.legacy.nets.batch_beam_search import BatchBeamSearch
 from espnet2.legacy.nets.scorers.ctc import CTCPrefixScorer
 
-from espnet_avsr.decode.hybrid import beam_search
-from espnet_avsr.decode.options import SearchOptions
+from espnet_avsr.config.files import SHIPPED, load_config
 from espnet_avsr.io.files import read_text
-from espnet_avsr.model.build import build_model
-from espnet_avsr.model.config import SHIPPED, load_config
+from espnet_avsr.search.joint import beam_search
+from espnet_avsr.search.options import SearchOptions
+from espnet_avsr.store.build import build_model
 from espnet_avsr.text.normalize import normalize
 from espnet_avsr.text.tokens import Tokenizer, write_char_tokens
 

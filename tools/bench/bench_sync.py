@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 from bench_setup import Row, data_folder
 
-from espnet_avsr.corpus.contents import read_contents
 from espnet_avsr.corpus.offsets import fit_sync, measure_offsets
 from espnet_avsr.corpus.store import store_clips
-from espnet_avsr.io.parallel import cores
+from espnet_avsr.curation.contents import read_contents
+from espnet_avsr.face.sync import TOLERANCE_MS, shifted
 from espnet_avsr.media.sound import load_sound, save_sound
-from espnet_avsr.media.sync import TOLERANCE_MS, shifted
+from espnet_avsr.runtime.parallel import cores
 
 
 def measure(scratch: Path) -> Iterator[Row]:

@@ -17,9 +17,9 @@ def add_arguments(parser: Parser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from espnet_avsr.corpus.anonymize import anonymize, check_destinations, without_addresses
-    from espnet_avsr.corpus.contents import read_contents
     from espnet_avsr.corpus.speakers import read_speakers, speakers_file
+    from espnet_avsr.curation.anonymize import anonymize, check_destinations, without_addresses
+    from espnet_avsr.curation.contents import read_contents
 
     check_destinations(args.corpus, args.out, args.key)
     contents, file = read_contents(args.corpus, args.lang, args.nj, without_addresses), speakers_file(args.corpus)

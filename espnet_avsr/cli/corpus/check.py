@@ -16,8 +16,8 @@ def add_arguments(parser: Parser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from espnet_avsr.corpus.check import find_problems
-    from espnet_avsr.corpus.contents import read_contents
+    from espnet_avsr.curation.check import find_problems
+    from espnet_avsr.curation.contents import read_contents
 
     contents = read_contents(args.corpus, args.lang, args.nj)
     problems, total = find_problems(contents, args.nj), len(contents.utterances) + len(contents.left_out)

@@ -21,7 +21,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from espnet_avsr.recipe.erase import Erasure
+    from espnet_avsr.curation.erase import Erasure
     from espnet_avsr.recipe.workdir import Workdir
 
     work = Workdir(args.workdir)

@@ -18,7 +18,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from espnet_avsr.corpus.subtitles import import_recording, read_cues
+    from espnet_avsr.curation.subtitles import import_recording, read_cues
 
     if args.speaker != Path(args.speaker).name or args.speaker[:1] in ("", "."):
         raise UserError(f"--speaker '{args.speaker}' cannot name a folder: leave out slashes and a leading dot")

@@ -23,9 +23,9 @@ def add_arguments(parser: Parser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from espnet_avsr.corpus import stats
-    from espnet_avsr.corpus.contents import read_contents
     from espnet_avsr.corpus.speakers import UNKNOWN, Speaker, read_speakers, speaker_key, speakers_file
+    from espnet_avsr.curation import stats
+    from espnet_avsr.curation.contents import read_contents
 
     contents = read_contents(args.corpus, args.lang, args.nj)
     warn_left_out(contents.left_out)

@@ -17,10 +17,10 @@ def add_arguments(parser: Parser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from espnet_avsr.corpus.contents import read_contents
     from espnet_avsr.corpus.offsets import fit_sync, measure_offsets, offset_lines
     from espnet_avsr.corpus.store import store_clips
-    from espnet_avsr.media.sync import CONFIDENT, TOLERANCE_MS
+    from espnet_avsr.curation.contents import read_contents
+    from espnet_avsr.face.sync import CONFIDENT, TOLERANCE_MS
 
     contents = read_contents(args.corpus, args.lang, args.nj, clean=None)
     with tempfile.TemporaryDirectory() as folder:

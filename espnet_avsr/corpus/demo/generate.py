@@ -10,9 +10,9 @@ from espnet_avsr.corpus.demo.face import DrawnFace
 from espnet_avsr.corpus.demo.sentences import sentences
 from espnet_avsr.corpus.demo.voice import Speech, speak
 from espnet_avsr.io.files import atomic_folder, write_lines
-from espnet_avsr.io.parallel import parallel_map
 from espnet_avsr.media.encode import write_video
 from espnet_avsr.media.source import FRAME_RATE
+from espnet_avsr.runtime.parallel import parallel_map
 
 _VARIANTS = [*(f"m{n}" for n in range(1, 9)), *(f"f{n}" for n in range(1, 6)), "Andy", "Annie", "Denis", "Gene"]
 _VARIANTS += ["Lee", "Mario", "Michael", "aunty", "belinda", "boris", "ed", "iven", "john", "linda", "max", "paul"]

@@ -1,0 +1,1 @@
+"""Times and confidences of recognised words."""

@@ -1,0 +1,1 @@
+"""Noise, rooms and occlusion, for training and for test sets."""

@@ -1,0 +1,1 @@
+"""YAML configs, and making objects from them."""

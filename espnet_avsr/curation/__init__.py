@@ -1,0 +1,1 @@
+"""Checking, importing, anonymising and erasing corpora."""

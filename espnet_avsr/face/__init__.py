@@ -1,0 +1,1 @@
+"""Face detection and tracking, lip crops, and who is speaking."""

@@ -1,1 +1,0 @@
-"""Frontends, BiModalHformer and the ESPnet model."""

@@ -1,0 +1,1 @@
+"""The model contract, and a module for each family of models."""

@@ -1,0 +1,1 @@
+"""Streams, layers, frontends and encoders."""

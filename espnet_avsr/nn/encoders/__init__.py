@@ -1,0 +1,1 @@
+"""From the features of one or two streams to one fused stream."""

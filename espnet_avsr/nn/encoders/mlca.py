@@ -1,0 +1,58 @@
+"""The fusion of MLCA-AVSR (Wang et al., 2024): cross-attention at several layer_outputs of two encoders."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from espnet_avsr.media.source import ENCODER_RATE
+from espnet_avsr.nn.encoders.fusion import Fusion
+from espnet_avsr.nn.layers import Attention, Embedding, StreamLayer
+from espnet_avsr.nn.stream import Stream
+
+
+class Mlca(Fusion):
+    """A block is `layers_per_block` layers of each encoder and then an exchange, whose two results go on upwards.
+
+    Their sum is the block's fused feature, and the output is the sum of every block's.
+    """
+
+    def __init__(
+        self,
+        input_sizes: dict[str, int],
+        output_size: int = 256,
+        attention_heads: int = 4,
+        linear_units: int = 1024,
+        num_blocks: int = 3,
+        layers_per_block: int = 1,
+        dropout_rate: float = 0.3,
+        clock_shift: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.size, self.depth = output_size, num_blocks
+        self.embed = Embedding(input_sizes, output_size, dropout_rate, clock_shift)
+        shape = (output_size, attention_heads, linear_units, dropout_rate, layers_per_block, len(input_sizes) == 2)
+        self.blocks: Any = nn.ModuleList(nn.ModuleList(_Half(*shape) for _ in input_sizes) for _ in range(num_blocks))
+        self.norm = nn.LayerNorm(output_size)
+
+    def layer_outputs(self, streams: dict[str, Stream], steps: int, every: bool) -> list[Tensor]:
+        current, fused = self.embed(streams), []
+        for block in self.blocks:
+            own = [half.alone(stream) for half, stream in zip(block, current, strict=True)]
+            current = [half.exchange(*pair) for half, *pair in zip(block, own, reversed(own), strict=True)]
+            fused.append(sum(stream.resampled(ENCODER_RATE, steps).zeroed() for stream in current))
+        return [self.norm(values) for values in (*(fused[:-1] if every else ()), sum(fused))]
+
+
+class _Half(nn.Module):
+    def __init__(self, size: int, heads: int, units: int, dropout: float, layers: int, has_other: bool) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(*(StreamLayer(size, heads, units, dropout, False, False) for _ in range(layers)))
+        self.intra = Attention(size, heads, dropout, attends_to_itself=True)
+        self.cross = Attention(size, heads, dropout) if has_other else None
+
+    def alone(self, stream: Stream) -> Stream:
+        stream = self.layers(stream)
+        return self.intra(stream, stream)
+
+    def exchange(self, stream: Stream, other: Stream) -> Stream:
+        return self.cross(stream, other) if self.cross else stream

@@ -1,0 +1,1 @@
+"""From sound and lip crops to features."""

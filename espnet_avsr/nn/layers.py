@@ -1,0 +1,90 @@
+"""The layers that the fusions are made of. Equation numbers are the paper's."""
+
+import torch
+from torch import Tensor, nn
+
+from espnet_avsr.media.source import ENCODER_RATE
+from espnet_avsr.nn.stream import Stream
+
+
+class Embedding(nn.ModuleDict):
+    """Each stream projected to `size`, plus its position. Positions are times, so streams share their codes.
+
+    In training, `clock_shift` starts each utterance's clock up to that many seconds off zero. On a small corpus of
+    like sentences, CTC otherwise learns to place words by the clock, not where they are spoken.
+    """
+
+    def __init__(self, input_sizes: dict[str, int], size: int, dropout: float, clock_shift: float) -> None:
+        if size % 2:
+            raise ValueError("output_size must be even")
+        super().__init__({name: nn.Linear(width, size) for name, width in input_sizes.items()})
+        self._size, self._dropout, self._clock_shift = size, dropout, clock_shift
+
+    def forward(self, streams: dict[str, Stream]) -> list[Stream]:
+        start = torch.zeros_like(next(iter(streams.values())).mask[:, :1], dtype=torch.float32)
+        if self.training and self._clock_shift:
+            start.uniform_(-self._clock_shift, self._clock_shift)
+        return [self._embedded(streams[name], linear, start) for name, linear in self.items()]
+
+    def _embedded(self, stream: Stream, linear: nn.Module, start: Tensor) -> Stream:
+        seconds = start + (torch.arange(stream.mask.shape[1], device=start.device).float() + 0.5) / stream.rate
+        frequencies = ENCODER_RATE * 1e4 ** -(torch.arange(0, self._size, 2, device=start.device) / self._size)
+        angles = seconds[:, :, None] * frequencies
+        values = linear(stream.zeroed()) + torch.cat([angles.sin(), angles.cos()], 2)
+        return stream.with_values(nn.functional.dropout(values, self._dropout, self.training))
+
+
+class Attention(nn.Module):
+    """Multi-head attention (eq. 3-5) as a pre-norm residual step. A wholly masked memory adds nothing."""
+
+    def __init__(self, size: int, heads: int, dropout: float, attends_to_itself: bool = False) -> None:
+        super().__init__()
+        if size % heads:
+            raise ValueError("output_size must be a multiple of attention_heads")
+        self.heads = heads
+        self.norm = nn.LayerNorm(size)
+        self.memory_norm = None if attends_to_itself else nn.LayerNorm(size)
+        self.query, self.key_value, self.out = nn.Linear(size, size), nn.Linear(size, 2 * size), nn.Linear(size, size)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, stream: Stream, memory: Stream) -> Stream:
+        normed = self.norm(stream.values)
+        key, value = self.key_value(self.memory_norm(memory.values) if self.memory_norm else normed).chunk(2, dim=2)
+        present = memory.mask.any(1, keepdim=True)
+        q, k, v = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in (self.query(normed), key, value))
+        attended = nn.functional.scaled_dot_product_attention(q, k, v, (memory.mask | ~present)[:, None, None])
+        update = self.out(attended.transpose(1, 2).flatten(2)) * present[:, :, None]
+        return stream.with_values(stream.values + self.dropout(update))
+
+
+class StreamLayer(nn.Module):
+    """One stream's share of a layer."""
+
+    def __init__(self, size: int, heads: int, units: int, dropout: float, history: bool, cross_modal: bool) -> None:
+        super().__init__()
+        self.intra = Attention(size, heads, dropout, attends_to_itself=True)
+        self.history = Attention(size, heads, dropout) if history else None
+        self.cross = Attention(size, heads, dropout) if cross_modal else None
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(size), nn.Linear(size, units), nn.GELU(), nn.Linear(units, size), nn.Dropout(dropout)
+        )
+
+    def history_attention(self, levels: list[Stream]) -> Stream:
+        """Attend to the latest level, then to all levels so far, joined along time (eq. 6-8)."""
+        stream = self.intra(levels[-1], levels[-1])
+        if self.history is None:
+            return stream
+        memory = Stream(
+            torch.cat([level.values for level in levels], 1), stream.mask.repeat(1, len(levels)), stream.rate
+        )
+        return self.history(stream, memory)
+
+    def cross_modal_attention(self, stream: Stream, other: Stream) -> Stream:
+        """Attend to the other stream (eq. 9-10), then feed forward."""
+        if self.cross is not None:
+            stream = self.cross(stream, other)
+        return stream.with_values(stream.values + self.feed_forward(stream.values))
+
+    def forward(self, stream: Stream) -> Stream:
+        """With neither history nor another stream, it is a plain Transformer layer."""
+        return self.cross_modal_attention(self.history_attention([stream]), stream)

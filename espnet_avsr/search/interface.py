@@ -1,0 +1,71 @@
+"""What stage 12 and `transcribe` ask of a model of any kind."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from espnet_avsr.io.errors import UserError
+from espnet_avsr.media.clip import Clip
+from espnet_avsr.media.crop_file import Pixels
+from espnet_avsr.media.source import MAX_PIECE_SECONDS, ROI_SIZE
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What a model takes."""
+
+    uses_audio: bool = True
+    pixels: Pixels | None = None  # None if it reads no lips
+    roi_size: int = ROI_SIZE  # the size at which its training crops were stored
+    longest: float = MAX_PIECE_SECONDS  # the seconds of its longest training utterance
+    lang: str = "kk"
+    parameters: int = 0
+
+    def without(self, stream: str | None) -> "ModelInfo":
+        left = replace(
+            self, uses_audio=self.uses_audio and stream != "audio", pixels=None if stream == "video" else self.pixels
+        )
+        if not (left.uses_audio or left.pixels):
+            raise UserError(f"without: {stream} leaves this model no stream to recognise")
+        return left
+
+
+@dataclass(frozen=True)
+class Posteriors:
+    """CTC log-probabilities (T, V), `rate` frames a second."""
+
+    log_probs: np.ndarray
+    rate: float
+    vocabulary: Sequence[str]
+    blank: int
+
+
+@dataclass(frozen=True)
+class Word:
+    """`start` and `end` are in seconds, and `confidence` is from 0 to 1."""
+
+    text: str
+    start: float
+    end: float
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    text: str = ""
+    tokens: tuple[str, ...] = ()
+    token_ids: tuple[int, ...] = ()
+    score: float = 0.0
+    posteriors: Posteriors | None = None
+    words: tuple[Word, ...] = ()  # from a recogniser that times them itself
+
+
+class Search(Protocol):
+    info: ModelInfo
+    batch_size: int  # how many clips to give it at a time
+
+    def decode(self, clips: Sequence[Clip]) -> list[Hypothesis]:
+        """A clip with no stream at all gets no words."""
+        ...

@@ -1,0 +1,1 @@
+"""Loading and saving models: experiment folders, packs, hub models and exports."""
