@@ -7,6 +7,7 @@ from espnet_avsr.cli import recipe_options
 from espnet_avsr.cli.parser import Parser, at_least
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
+from espnet_avsr.io.table_formats import Cell, Table
 from espnet_avsr.recipe.options import DEFAULT_STOP_STAGE, LAST_STAGE
 
 if TYPE_CHECKING:
@@ -54,11 +55,9 @@ def _print_results(plan: "Plan") -> None:
     from espnet_avsr.recipe.score_stage import results_of
 
     results = results_of(plan)
-    width = max(len(result.subset) for result in results) + 2
-    print(f"\n{'set':<{width}}{'utterances':>10}", *(f"{name.upper() + ' %':>7}" for name in results[0].rates))
-    for result in results:
-        sentences = result.counts["wer"].sentences
-        print(f"{result.subset:<{width}}{sentences:>10}", *(f"{rate:7.2f}" for rate in result.rates.values()))
+    header = ["set", "utterances", *(f"{name.upper()} %" for name in results[0].rates)]
+    rows: list[list[Cell]] = [[each.subset, each.counts["wer"].sentences, *each.rates.values()] for each in results]
+    print(f"\n{Table(header, rows).text()}")
     if results[0].synthetic:
         print("\nThis is the synthetic demo, so the figures say nothing about real speech. Use --corpus DIR for that.")
     print(f"\nModel:           {shown(plan.asr_dir)}")

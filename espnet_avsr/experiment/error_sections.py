@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from espnet_avsr.experiment import plots
-from espnet_avsr.experiment.document import Cell, Number, Plot, Section, Table
+from espnet_avsr.experiment.document import Plot, Section
 from espnet_avsr.experiment.outcomes import CLEAN, Outcome, TestSet
+from espnet_avsr.io.table_formats import Cell, Number, Table
 from espnet_avsr.score.analysis import RULES, Analysis, analyse
 from espnet_avsr.score.metrics import percent
 
@@ -32,7 +33,7 @@ def kinds_of_error(systems: Systems, test: TestSet, condition: str, label: str) 
             [kind, Number([found[0].chances[kind] / seeds], ".0f"), *rates, *(_examples(e, kind) for e in found)]
         )
     header = ["Kind", "Chances", *(f"{title}, %" for title in systems), *(f"Examples: {title}" for title in systems)]
-    parts: list[str | Table | Plot] = [Table(f"kinds_{condition}", header, rows)]
+    parts: list[str | Table | Plot] = [Table(header, rows, name=f"kinds_{condition}")]
     if any(confusions.values()):
         parts.append(Plot(f"confusions_{condition}", "Letter confusions", plots.confusions(confusions)))
     if condition == CLEAN:
@@ -47,7 +48,7 @@ def by_group(systems: Systems, test: TestSet) -> Iterator[Section]:
             counts = [[test.counts(run.hypotheses[CLEAN], keys) for run in runs] for runs in systems.values()]
             rates = [Number([percent(each.errors, each.reference) for each in runs]) for runs in counts]
             rows.append([value, Number([counts[0][0].reference], ".0f"), *rates])
-        yield Section(f"WER by {aspect}", [Table(f"by_{aspect}", [aspect.capitalize(), "Words", *systems], rows)])
+        yield Section(f"WER by {aspect}", [Table([aspect.capitalize(), "Words", *systems], rows, name=f"by_{aspect}")])
 
 
 def _examples(found: Analysis, kind: str) -> str | None:

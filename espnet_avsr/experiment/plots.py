@@ -9,7 +9,7 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from espnet_avsr.experiment.document import Number
+from espnet_avsr.io.table_formats import Number
 from espnet_avsr.text.tokens import SPACE
 
 _LETTERS_SHOWN = 20

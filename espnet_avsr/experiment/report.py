@@ -6,11 +6,12 @@ from pathlib import Path
 from espnet_avsr.augment.conditions import parse_set
 from espnet_avsr.experiment import plots
 from espnet_avsr.experiment.design import Design
-from espnet_avsr.experiment.document import Cell, Number, Plot, Section, Table, write_csv, write_document
+from espnet_avsr.experiment.document import Plot, Section, write_document
 from espnet_avsr.experiment.error_sections import by_group, kinds_of_error
 from espnet_avsr.experiment.outcomes import CLEAN, Outcome, TestSet
 from espnet_avsr.io.files import atomic_folder
 from espnet_avsr.io.progress import counted
+from espnet_avsr.io.table_formats import Cell, Number, Table
 from espnet_avsr.score.metrics import degradation, synergy
 from espnet_avsr.score.significance import RESAMPLES, compare
 
@@ -39,7 +40,9 @@ class Report:
         ]
         with atomic_folder(folder) as partial:
             write_document(partial, sections)
-            write_csv(partial, Table("runs", ["system", "seed", "condition", *self._outcomes[0].rates[CLEAN]], rows))
+            Table(["system", "seed", "condition", *self._outcomes[0].rates[CLEAN]], rows).write_csv(
+                partial / "runs.csv"
+            )
 
     def _rate(self, system: str, name: str = "wer", condition: str = CLEAN) -> Number:
         return Number([run.rates[condition][name] for run in self._runs[system]])
@@ -70,7 +73,7 @@ class Report:
         where = "; ".join(
             f"{device}{f' ({", ".join(titles)})' * (len(devices) > 1)}" for device, titles in devices.items()
         )
-        table = Table("errors", ["System", "Seeds", "CER", "WER", "Parameters, M", "RTF"], rows)
+        table = Table(["System", "Seeds", "CER", "WER", "Parameters, M", "RTF"], rows, name="errors")
         return Section(
             "Error rates", [table, f"The real-time factor is the best seed's, from stored clips, on {where}."]
         )
@@ -92,7 +95,7 @@ class Report:
             for s in self._runs
         ]
         note = "MSI is the share of the better single stream's mean error rate that a system removes."
-        table = Table("information", ["System", "MER", "WIP", "WIL", "MSI-CER", "MSI-WER"], rows)
+        table = Table(["System", "MER", "WIP", "WIL", "MSI-CER", "MSI-WER"], rows, name="information")
         return Section("Information kept, and synergy", [table, note])
 
     def _significance(self) -> Iterator[Section]:
@@ -116,7 +119,9 @@ class Report:
                     row += [Number([value], "+.2f") for value in (found.difference, *found.interval)]
                     row.append(Number([found.p_value], ".4f"))
             table = Table(
-                "against_baseline" if other == self._design.baseline else "against_proposed", header, [*rows.values()]
+                header,
+                [*rows.values()],
+                name="against_baseline" if other == self._design.baseline else "against_proposed",
             )
             yield Section(f"Against {self._design.title(other)}", [table, *[note] * (other == self._pair[0])])
 
@@ -130,12 +135,14 @@ class Report:
                 [title, *own, Number([degradation(own[0].mean, self._rate(s, "wer", self._noisy[0]).mean)], "+.2f")]
                 for s, (title, own) in zip(self._runs, rates.items(), strict=True)
             ]
-            table = Table("babble", ["System", *labels, f"ΔWER at {self._label(self._noisy[0])}"], rows)
+            table = Table(["System", *labels, f"ΔWER at {self._label(self._noisy[0])}"], rows, name="babble")
             png = plots.wer_against_snr(labels, rates, self._design.title(self._pair[-1]) if self._pair else None)
             yield Section("WER in babble", [table, Plot("wer_against_snr", "WER against SNR", png)])
         if others := [name for name in self._conditions[1:] if name not in self._babble]:
             rows = [[title, *own] for title, own in by_condition(others).items()]
-            yield Section("WER in other conditions", [Table("conditions", ["System", *map(self._label, others)], rows)])
+            yield Section(
+                "WER in other conditions", [Table(["System", *map(self._label, others)], rows, name="conditions")]
+            )
 
     def _tokens(self) -> Iterator[Section]:
         subword, rows = [name for name, runs in self._runs.items() if runs[0].tokens == "bpe"], list[list[Cell]]()
@@ -143,5 +150,5 @@ class Report:
             run, rates = self._runs[name][0], (self._rate(name, "cer"), self._rate(name))
             rows.append([self._design.title(name), run.tokens, Number([run.vocabulary_size], ".0f"), *rates])
         if rows:
-            table = Table("tokens", ["System", "Tokens", "Size", "CER", "WER"], rows)
+            table = Table(["System", "Tokens", "Size", "CER", "WER"], rows, name="tokens")
             yield Section("Characters against subwords", [table])

@@ -11,6 +11,7 @@ from espnet_avsr.corpus.data_dir import read_data_dir
 from espnet_avsr.corpus.utterance import summary
 from espnet_avsr.io.files import atomic_file, shown, write_lines
 from espnet_avsr.io.progress import counted
+from espnet_avsr.io.table_formats import Table
 from espnet_avsr.recipe.decode_stage import decode_dir, search_config
 from espnet_avsr.recipe.lm_stages import language_models
 from espnet_avsr.recipe.plan import Plan
@@ -85,8 +86,8 @@ def _card(plan: Plan, parameters: int, neural: bool, ngram: bool) -> Iterator[st
         "Language model": "neural" if neural else "a word n-gram, which lists its text's words" if ngram else "none",
     }
     yield from [f"# {plan.asr_dir.name}", "", "A speech recogniser trained with espnet-avsr.", ""]
-    yield from ["```sh", f"espnet-avsr transcribe FILE --model {pack_file(plan).name}", "```", "", "| | |", "|---|---|"]
-    yield from (f"|{name}|{value}|" for name, value in facts.items())
+    yield from ["```sh", f"espnet-avsr transcribe FILE --model {pack_file(plan).name}", "```", ""]
+    yield Table(["", ""], list(facts.items())).markdown()
     if results[0].synthetic:
         yield from ["", "It has heard only synthetic speech, and will not recognise real speech."]
     yield from ["", "## Results", "", "Rates are in percent. Speech unlike these sets may fare far worse."]

@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from espnet_avsr.io.files import read_text, write_lines
+from espnet_avsr.io.table_formats import Cell, Table
 from espnet_avsr.score.metrics import Counts, rates
 
 
@@ -40,9 +41,9 @@ def experiment_report(results: Sequence[Result]) -> Iterator[str]:
     """ESPnet's tables for one experiment, then all five rates."""
     yield from ["# RESULTS", "", f"## exp/{results[0].experiment}"]
     for unit in results[0].counts:
-        rows = [[f"{r.decoding}/{r.subset}", *r.counts[unit].percentages()] for r in results]
+        rows: list[list[Cell]] = [[f"{r.decoding}/{r.subset}", *r.counts[unit].percentages()] for r in results]
         yield from ["", f"### {unit.upper()}", ""]
-        yield from _table(["dataset", "Snt", "Wrd", "Corr", "Sub", "Del", "Ins", "Err", "S.Err"], rows, 1)
+        yield Table(["dataset", "Snt", "Wrd", "Corr", "Sub", "Del", "Ins", "Err", "S.Err"], rows, decimals=1).markdown()
     yield from comparison(results, "###")
 
 
@@ -53,15 +54,10 @@ def comparison(results: Sequence[Result], heading: str = "##") -> Iterator[str]:
         return f"{result.subset} (set {result.subset_hash}{', synthetic speech' if result.synthetic else ''})"
 
     for name, group in groupby(sorted(results, key=title), title):
-        rows = [
+        rows: list[list[Cell]] = [
             [r.experiment, r.decoding, r.checkpoint, *r.rates.values(), f"{r.real_time_factor:.3f}", r.missing]
             for r in group
         ]
         yield from ["", f"{heading} {name}", ""]
         header = ["experiment", "decoding", "checkpoint", "WER", "CER", "MER", "WIP", "WIL", "RTF", "missing"]
-        yield from _table(header, rows, 2)
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[object]], decimals: int) -> Iterator[str]:
-    for row in (header, ["---"] * len(header), *rows):
-        yield f"|{'|'.join(f'{cell:.{decimals}f}' if isinstance(cell, float) else str(cell) for cell in row)}|"
+        yield Table(header, rows).markdown()

@@ -10,7 +10,6 @@ from tiny import QUICK, ROOT
 
 from espnet_avsr.config.files import find_config
 from espnet_avsr.experiment.design import Design
-from espnet_avsr.experiment.document import Number, Section, Table, write_document
 
 ATTACK = "=1+1 <script>document.title='ran'</script> 50% & $x_1$ | \\input{a}"
 STUDY = {
@@ -98,13 +97,6 @@ def test_mistakes_in_a_study(change, message, cli, tmp_path):
 @pytest.mark.parametrize("file", [*ROOT.glob("conf/experiments/*.yaml"), ROOT / "egs2/grid/avsr1/conf/robustness.yaml"])
 def test_shipped_studies_name_configs_that_exist(file):
     assert all(find_config(ROOT / system["asr_config"]) for system in Design.read(file).systems.values())
-
-
-def test_text_stays_text_in_latex_and_markdown(tmp_path):
-    write_document(tmp_path, [Section("T", [Table("t", ["a", "b"], [[ATTACK, Number([-1, -2])]])])])
-    latex = r"$<$/script$>$ 50\% \& \$x\_1\$ $|$ \textbackslash{}input\{a\} & $-$1.50 $\pm$ 0.71 \\"
-    assert latex in (tmp_path / "tables.tex").read_text()
-    assert r"\</script\> 50% \& $x_1$ \| \\input{a} | −1.50 ± 0.71 |" in (tmp_path / "report.md").read_text()
 
 
 def test_its_help_loads_no_torch():

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from bench_setup import data_folder
 
+from espnet_avsr.io.table_formats import Table
+
 PARTS = ["crops", "epoch", "search", "startup", "growth", "sync", "ctc", "captions", "transcribe"]
 
 if __name__ == "__main__":
@@ -22,9 +24,10 @@ if __name__ == "__main__":
     data_folder()
     met = True
     for part in parts:
-        print(f"\n## {part}\n\n|Work|Measured|Target|Met|\n|---|---|---|---|", flush=True)
+        table = Table(["Work", "Measured", "Target", "Met"], [])
+        print(f"\n## {part}\n\n{table.markdown()}", flush=True)
         with tempfile.TemporaryDirectory() as scratch:
             for row in import_module(f"bench_{part}").measure(Path(scratch)):
-                print(f"|{row.work}|{row.measured}|{row.target}|{'yes' if row.met else 'NO'}|", flush=True)
+                print(table.markdown_row([row.work, row.measured, row.target, "yes" if row.met else "NO"]), flush=True)
                 met &= row.met
     sys.exit(0 if met else 1)

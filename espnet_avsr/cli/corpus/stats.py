@@ -11,6 +11,7 @@ from espnet_avsr.cli.corpus import add_corpus, warn_left_out
 from espnet_avsr.cli.parser import Parser, absolute
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
+from espnet_avsr.io.table_formats import Cell, Table
 
 
 def add_arguments(parser: Parser) -> None:
@@ -90,9 +91,5 @@ def _print(figures: dict[str, Any]) -> None:
         _table(["topic", "hours"], list(topics.items()))
 
 
-def _table(header: list[str], rows: Sequence[Sequence[object]]) -> None:
-    cells = [header, *([f"{x:.2f}" if isinstance(x, float) else "-" if x is None else str(x) for x in r] for r in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for name, *values in cells:
-        print(name.ljust(widths[0]), *map(str.rjust, values, widths[1:]), sep="  ")
-    print()
+def _table(header: list[str], rows: Sequence[Sequence[Cell]]) -> None:
+    print(Table(header, rows).text(), end="\n\n")

@@ -4,6 +4,7 @@ import argparse
 
 from espnet_avsr.cli.parser import Parser, absolute, at_least, existing_file, require_unused
 from espnet_avsr.io.files import shown
+from espnet_avsr.io.table_formats import Table
 
 _ENCODER = "FacebookAI/xlm-roberta-base"
 
@@ -28,8 +29,7 @@ def main(args: argparse.Namespace) -> int:
 
     scores = train(split, args.encoder, args.out, args.max_epoch, args.batch_size, args.lr)
     for name, own in scores.items():
-        print(f"\n{f'Test, {name}':<32}{'count':>7}{'F1':>7}{'baseline':>10}")
-        for mark, found in own["model"].items():
-            print(f"  {mark:<30}{found['count']:>7}{found['f1']:>7.3f}{own['baseline'][mark]['f1']:>10.3f}")
+        rows = [[mark, row["count"], row["f1"], own["baseline"][mark]["f1"]] for mark, row in own["model"].items()]
+        print(f"\n{Table([f'Test, {name}', 'count', 'F1', 'baseline'], rows, decimals=3).text()}")
     print(f"\nThe baseline gives each word its most usual mark and case in training.\nModel: {shown(args.out)}")
     return 0
