@@ -9,6 +9,7 @@ from typing import NoReturn
 from espnet_avsr.io.errors import UserError, suggestion
 from espnet_avsr.io.files import shown
 from espnet_avsr.media.source import ROI_SIZE
+from espnet_avsr.runtime.device import DEVICE_HELP, parse_device
 from espnet_avsr.runtime.parallel import cores
 
 _ROI_SIZES = range(32, 513, 2)
@@ -42,6 +43,9 @@ class Parser(argparse.ArgumentParser):
 
     def add_jobs(self) -> None:
         self.add_argument("--nj", type=at_least(1), default=cores(), help="processes (default: one for each core)")
+
+    def add_device(self) -> None:
+        self.add_argument("--device", type=parse_device, help=DEVICE_HELP)
 
     def add_roi_size(self, default: object = ROI_SIZE) -> None:
         self.add_argument("--roi_size", type=_roi_size, default=default, help=f"a crop's side (default: {ROI_SIZE})")
