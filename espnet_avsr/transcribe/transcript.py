@@ -7,13 +7,17 @@ from espnet_avsr.search.interface import Word
 
 @dataclass(frozen=True)
 class Segment:
-    """A stretch of speech that was recognised in one go. `streams` are "audio", "video" or both."""
+    """A stretch of speech that was recognised in one go. `streams` are "audio", "video" or both.
+
+    `speaker` is a label such as "S1", or None if the speakers were not told apart.
+    """
 
     start: float
     end: float
     text: str
     streams: tuple[str, ...]
     words: tuple[Word, ...]
+    speaker: str | None = None
 
 
 @dataclass(frozen=True)
