@@ -7,13 +7,15 @@ from pathlib import Path
 
 from espnet_avsr.corpus.data_dir import data_dir_digest
 from espnet_avsr.io.digest import content_digest, digest
-from espnet_avsr.io.files import read_text, write_lines
+from espnet_avsr.io.files import read_text, shown, write_lines
 from espnet_avsr.io.progress import counted
 from espnet_avsr.io.tables import read_table
 from espnet_avsr.recipe.data_stage import is_synthetic
 from espnet_avsr.recipe.decode_stage import DECODING, decode_dir
 from espnet_avsr.recipe.held_out import HeldOut
+from espnet_avsr.recipe.lm_stages import language_models
 from espnet_avsr.recipe.plan import Plan
+from espnet_avsr.recipe.run_settings import RunSettings
 from espnet_avsr.recipe.step import Step, say, stamp_of
 from espnet_avsr.score.metrics import Counts
 from espnet_avsr.score.results import Result, comparison, experiment_report
@@ -43,36 +45,50 @@ def results_of(plan: Plan) -> list[Result]:
 
 def _score(plan: Plan, name: str, _: Path) -> None:
     """References come from data/, so an utterance that stage 3 could not read still counts."""
-    decoded, data = decode_dir(plan) / name, plan.work.data / plan.made_from(name)[0]
+    decoded = decode_dir(plan) / name
+    data = plan.work.data / plan.made_from(name)[0]
     pairs = Pairs.of(read_table(data / "text"), read_table(decoded / "text"), partial(normalize, lang=plan.corpus.lang))
-    speakers, counts = read_table(data / "utt2spk"), {}
-    units: dict[str, Callable[[str], list[str]]] = {"wer": str.split, "cer": characters}
-    for unit, split in (units | {"ter": Tokenizer(plan.asr_dir).split}).items():
+    speakers = read_table(data / "utt2spk")
+    splitters: dict[str, Callable[[str], list[str]]] = {
+        "wer": str.split,
+        "cer": characters,
+        "ter": Tokenizer(plan.asr_dir).split,
+    }
+    counts = {}
+    for unit, split in splitters.items():
         alignments = pairs.aligned(split)
         write_report(decoded / f"score_{unit}", alignments, speakers)
-        counts[unit] = Counts.total(each.counts for each in alignments.values())
+        counts[unit] = Counts.total(alignment.counts for alignment in alignments.values())
     if missing := pairs.missing:
         say(f"{name}: no hypothesis for {counted(len(missing), 'utterance')}, counted as deletions: {missing[0]} …")
-    facts = json.loads(read_text(decoded / DECODING))
-    references = {key: reference for key, (reference, _) in pairs.texts.items()}
+    decoding = json.loads(read_text(decoded / DECODING))
     Result(
         experiment=plan.asr_dir.name,
         decoding=decode_dir(plan).name,
         subset=name,
-        subset_hash=digest(references, *HeldOut(plan, name).corruption_identity())[:6],
+        subset_hash=digest(pairs.references, *HeldOut(plan, name).corruption_identity())[:6],
         synthetic=is_synthetic(data),
-        checkpoint=facts["checkpoint"],
-        training=facts["training"],
-        real_time_factor=facts["real_time_factor"],
+        checkpoint=decoding["checkpoint"],
+        training=decoding["training"],
+        real_time_factor=decoding["real_time_factor"],
         missing=len(missing),
         counts=counts,
+        language_model=_language_model_name(plan),
     ).save(decoded / _RESULT)
 
 
+def _language_model_name(plan: Plan) -> str | None:
+    neural_dir, word_lm, _ = language_models(plan)
+    if word_lm:
+        return shown(word_lm.lm)
+    return neural_dir.name if neural_dir else None
+
+
 def write_tables(plan: Plan) -> None:
-    """Results of a checkpoint that further training has replaced are not listed."""
+    """Writes both RESULTS.md files. They leave out the results of a checkpoint that further training has replaced."""
     results = [Result.load(file) for file in sorted(plan.work.exp.glob(f"asr_*/*/[!.]*/{_RESULT}"))]
     current = [result for result in results if result.training == stamp_of(plan.work.exp / result.experiment)]
-    own = [result for result in current if result.experiment == plan.asr_dir.name]
-    write_lines(plan.asr_dir / "RESULTS.md", experiment_report(own))
-    write_lines(plan.work.exp / "RESULTS.md", ["# All experiments", *comparison(current)])
+    of_this_experiment = [result for result in current if result.experiment == plan.asr_dir.name]
+    read_settings = RunSettings(plan.work.exp).read
+    write_lines(plan.asr_dir / "RESULTS.md", experiment_report(of_this_experiment, read_settings))
+    write_lines(plan.work.exp / "RESULTS.md", ["# All experiments", *comparison(current, read_settings=read_settings)])

@@ -36,5 +36,13 @@ class Pairs:
         texts = {key: (clean(references[key]), clean(hypotheses.get(key, ""))) for key in sorted(references)}
         return cls(texts, sorted(references.keys() - hypotheses.keys()), sorted(hypotheses.keys() - references.keys()))
 
+    @property
+    def references(self) -> dict[str, str]:
+        return {key: reference for key, (reference, _) in self.texts.items()}
+
+    @property
+    def hypotheses(self) -> dict[str, str]:
+        return {key: hypothesis for key, (_, hypothesis) in self.texts.items()}
+
     def aligned(self, split: Callable[[str], list[str]]) -> dict[str, Alignment]:
         return {key: align(split(reference), split(said)) for key, (reference, said) in self.texts.items()}
