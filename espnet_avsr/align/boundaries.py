@@ -15,7 +15,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from espnet_avsr.align.ctc_alignment import Span, Spoken, best_path
-from espnet_avsr.io.files import damaged
+from espnet_avsr.io.files import damaged, removing_damaged
 from espnet_avsr.media.spectrum import STEP_MS, cepstra
 
 FILE = "boundaries.safetensors"
@@ -52,6 +52,7 @@ class Boundaries:
         return cls(model.units, model.means, model.variances, float(fits.mean() - 5 * fits.std()))
 
     @classmethod
+    @removing_damaged
     def load(cls, file: Path) -> "Boundaries":
         try:
             with safe_open(file, "np") as stored:

@@ -3,13 +3,15 @@
 import errno
 import os
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
 from pathlib import Path
 
+from espnet_avsr.io.digest import content_digest
 from espnet_avsr.io.errors import UserError
 
-_FULL = 1 << 20  # bytes free
+_FULL_DISK_FREE_BYTES = 1 << 20
 
 
 def shown(path: Path) -> str:
@@ -31,22 +33,55 @@ def read_text(path: Path) -> str:
 
 
 class DamagedFile(UserError):
-    """A stored file that could not be read, and can be made again."""
+    """A file that we stored could not be parsed. Its reader, marked with `removing_damaged`, decides what follows."""
+
+    path: Path
 
 
 def damaged(path: Path) -> DamagedFile:
-    """Removes the file, and says so."""
-    path.unlink(missing_ok=True)
-    return DamagedFile(f"{shown(path)} was damaged: run the same command again to remake it")
+    error = DamagedFile(f"{shown(path)} was damaged: run the same command again to remake it")
+    error.path = path
+    return error
+
+
+def removing_damaged[**P, R](read: Callable[P, R]) -> Callable[P, R]:
+    """Decorates a reader that raises `damaged(path)`: the file is deleted, so that it is made again.
+
+    Libraries report a failing disk, a lost network mount and too many open files as they report damage. So the file is
+    deleted only if all its bytes can be read, and parsing them then fails a second time.
+    """
+
+    @wraps(read)
+    def careful_read(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return read(*args, **kwargs)
+        except DamagedFile as error:
+            _require_readable(error.path)
+        try:
+            return read(*args, **kwargs)
+        except DamagedFile as error:
+            _require_readable(error.path)
+            error.path.unlink(missing_ok=True)
+            raise
+
+    return careful_read
+
+
+def _require_readable(path: Path) -> None:
+    try:
+        with suppress(FileNotFoundError):  # a missing file is made again, like a damaged one
+            content_digest(path)
+    except OSError as error:
+        raise UserError(f"cannot read {shown(path)}: {error.strerror}; mend that, and run it again") from None
 
 
 @contextmanager
 def noticing_a_full_disk(folder: Path) -> Iterator[None]:
-    """Each library reports it in its own way, and none of them may pass for a fault of the input."""
+    """Turns any error into "the disk is full" if it is. Libraries report that in many ways, some like bad input."""
     try:
         yield
     except Exception:
-        if shutil.disk_usage(folder).free < _FULL:
+        if shutil.disk_usage(folder).free < _FULL_DISK_FREE_BYTES:
             raise OSError(errno.ENOSPC, "the disk is full: free some space and run it again", shown(folder)) from None
         raise
 

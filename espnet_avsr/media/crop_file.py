@@ -12,7 +12,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from espnet_avsr.io.errors import UserError
-from espnet_avsr.io.files import atomic_file, damaged, shown
+from espnet_avsr.io.files import atomic_file, damaged, removing_damaged, shown
 from espnet_avsr.media.encode import with_black_gaps
 from espnet_avsr.media.source import FRAME_RATE
 
@@ -45,11 +45,13 @@ def save_crops(path: Path, crops: Iterable[av.VideoFrame | None], size: int) -> 
     return np.array(face)
 
 
+@removing_damaged
 def load_face_mask(path: Path) -> np.ndarray:
     with _stored(path) as container:
         return _face_mask(container, path)
 
 
+@removing_damaged
 def load_crops(path: Path, pixels: Pixels) -> tuple[np.ndarray, np.ndarray]:
     """Crops as uint8 (T, size, size, 1 or 3), and the face mask (T,)."""
     reformatter, form = VideoReformatter(), "gray" if pixels.grey else "rgb24"

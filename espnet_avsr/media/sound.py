@@ -14,7 +14,7 @@ import numpy as np
 import soundfile
 
 from espnet_avsr.io.errors import UserError, first_line
-from espnet_avsr.io.files import atomic_file, damaged
+from espnet_avsr.io.files import atomic_file, damaged, removing_damaged
 from espnet_avsr.media.container import open_media, timed_frames, track
 from espnet_avsr.media.source import SAMPLE_RATE, WHOLE, Span, is_kaldi_specifier
 
@@ -95,6 +95,7 @@ def save_sound(path: Path, samples: np.ndarray) -> None:
         soundfile.write(partial, samples * (0.99 / (np.abs(samples).max() or 1)), SAMPLE_RATE, subtype="PCM_16")
 
 
+@removing_damaged
 def load_sound(path: str) -> np.ndarray:
     try:
         return soundfile.read(path, dtype="float32")[0]

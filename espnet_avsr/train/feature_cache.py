@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from espnet_avsr.io.errors import UserError
-from espnet_avsr.io.files import atomic_file, damaged, shown
+from espnet_avsr.io.files import atomic_file, damaged, removing_damaged, shown
 from espnet_avsr.io.progress import counted
 from espnet_avsr.media.crop_file import load_crops
 from espnet_avsr.media.source import FRAME_RATE
@@ -55,6 +55,7 @@ def fill_cache(
     return folder
 
 
+@removing_damaged
 def load_features(folder: Path, crops: str) -> tuple[np.ndarray, np.ndarray]:
     """Features (T, size) and the face mask (T,)."""
     try:
