@@ -117,7 +117,8 @@ class Erasure:
                     media[theirs] |= {table[key] for key in keys & table.keys()}
             self._filter_tables(folder, recordings[True] - recordings[False])
             if recordings[True] and (sheet := folder / "contact_sheet.jpg").exists():
-                self.remove |= {sheet, folder / STAMP}
+                self.remove.add(sheet)
+                self.rewrite[folder / STAMP] = "out of date\n"
         needed = {(self.work.root / value).resolve() for value in media[False] if not is_kaldi_specifier(value)}
         for value in media[True]:
             if is_kaldi_specifier(value) or (self.work.root / value).resolve() in needed:

@@ -18,6 +18,7 @@ from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import atomic_file, atomic_folder, shown, write_lines
 
 RECORDS = ".espnet-avsr"
+BACKUPS = ".backup"
 
 
 class NotOurs(UserError):
@@ -81,6 +82,16 @@ def remove_if_ours(path: Path) -> bool:
     with suppress(OSError):  # other records remain
         record_file(path).parent.rmdir()
     return True
+
+
+def move_to_backup(path: Path) -> Path:
+    """Moves a user's file or folder out of the way, into `.backup` beside it, and returns its new place."""
+    backups = path.parent / BACKUPS
+    backups.mkdir(exist_ok=True)
+    number = 1
+    while (backup := backups / f"{path.name}.{number}").exists(follow_symlinks=False):
+        number += 1
+    return path.rename(backup)
 
 
 def record_file(path: Path) -> Path:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from espnet_avsr.io.digest import digest
 from espnet_avsr.io.files import atomic_folder, read_text, shown, write_lines
+from espnet_avsr.io.ownership import move_to_backup
 from espnet_avsr.io.progress import counted
 from espnet_avsr.io.tables import write_table
 
@@ -37,6 +38,9 @@ class Step:
         else:
             with atomic_folder(self.folder) as partial:
                 self._make_in(partial)
+                if self.folder.exists() and not stamp_of(self.folder) and any(self.folder.iterdir()):
+                    backup = move_to_backup(self.folder)
+                    say(f"{shown(self.folder)} was not made by this recipe, so it is kept as {shown(backup)}")
         if (listing := self.folder / LEFT_OUT).exists():
             say(f"{counted(read_text(listing).count('\n'), 'utterance')} left out: see {shown(listing)}")
 
