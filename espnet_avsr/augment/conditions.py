@@ -1,33 +1,51 @@
-"""Test sets made from another by a corruption that their name spells, such as `test_babble_0dB`."""
+"""Kinds and levels of corruption, and the test sets whose names spell them, such as `test_babble_0dB`."""
 
 import re
 from dataclasses import dataclass
 
 from espnet_avsr.io.errors import UserError
 
-# The unit of each kind's level, and its range.
-_LEVELS = {
-    **dict.fromkeys(["babble", "noise", "overlap"], ("dB", -30, 60)),
-    "room": ("s", 0.2, 1.2),
-    **dict.fromkeys(["covered", "lost"], ("", 1, 100)),
-}
-_LAST = re.compile(rf"(.+)_(?:({'|'.join(_LEVELS)})_([+-]?\d+(?:\.\d+)?)(?:db|s|pct)?|(reverb|telephone))", re.I)
 EXAMPLES = "babble_0dB, noise_5dB, overlap_5dB, reverb, room_0.6s, telephone, covered_50 or lost_30"
 
 
 @dataclass(frozen=True)
 class Condition:
+    """A kind of corruption. `level` is an SNR in dB, an RT60 in seconds or a percentage of frames, by the kind."""
+
     kind: str
     level: float = 0.0
 
 
+@dataclass(frozen=True)
+class _Range:
+    lowest: float
+    highest: float
+    unit: str
+
+
+_SNR = _Range(-30, 60, "dB")
+_SHARE_OF_FRAMES = _Range(1, 100, "percent")
+_LEVELS = {
+    "babble": _SNR,
+    "noise": _SNR,
+    "overlap": _SNR,
+    "room": _Range(0.2, 1.2, "s"),
+    "covered": _SHARE_OF_FRAMES,
+    "lost": _SHARE_OF_FRAMES,
+}
+_WITH_LEVEL = rf"(?P<kind>{'|'.join(_LEVELS)})_(?P<level>[+-]?\d+(?:\.\d+)?)(?:db|s|pct)?"
+_LAST_CONDITION = re.compile(rf"(?P<base>.+)_(?:{_WITH_LEVEL}|(?P<plain_kind>reverb|telephone))", re.IGNORECASE)
+
+
 def parse_set(name: str) -> tuple[str, tuple[Condition, ...]]:
-    """The set that `name` is made from, and what is done to it, in order."""
+    """The name of the set that `name` is made from, and the conditions that are applied to it, in order."""
     conditions: list[Condition] = []
-    while found := _LAST.fullmatch(name):
-        name, condition = found[1], Condition((found[2] or found[4]).lower(), float(found[3] or 0))
-        unit, lowest, highest = _LEVELS.get(condition.kind, ("", 0, 0))
-        if not lowest <= condition.level <= highest:
-            raise UserError(f"the set {found[0]}: {condition.kind} takes {lowest} to {highest} {unit or 'percent'}")
+    while found := _LAST_CONDITION.fullmatch(name):
+        condition = Condition((found["kind"] or found["plain_kind"]).lower(), float(found["level"] or 0))
+        allowed = _LEVELS.get(condition.kind)
+        if allowed and not allowed.lowest <= condition.level <= allowed.highest:
+            limits = f"{allowed.lowest} to {allowed.highest} {allowed.unit}"
+            raise UserError(f"the set {name}: {condition.kind} takes {limits}")
         conditions.insert(0, condition)
+        name = found["base"]
     return name, tuple(conditions)

@@ -1,6 +1,6 @@
-"""Corrupting a test clip as it is loaded. The result depends on no model, so every system gets the same."""
+"""The noise pipeline of training and of test sets: a `NoisePool` draws a `Corruption`, which is applied to a clip."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,87 +8,99 @@ import numpy as np
 
 from espnet_avsr.augment.conditions import Condition
 from espnet_avsr.augment.noise import add_noise, mixture, telephone
-from espnet_avsr.augment.room import ROOMS, reverberated, simulated_response
+from espnet_avsr.augment.picture import cover_mouth, lose_frames
+from espnet_avsr.augment.room import SIMULATED_ROOMS, reverberated, simulated_response
 from espnet_avsr.corpus.utterance import Utterance
 from espnet_avsr.io.digest import digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.media.sound import load_sound, read_sound
-from espnet_avsr.media.source import FRAME_RATE
 
-_VOICES = {"babble": 8, "overlap": 1}
-_LOST_TOGETHER = FRAME_RATE // 5
-_DRAWS = 20  # of a span of noise, until one is not silent
+SPEECH_KINDS = ("babble", "overlap")  # the kinds whose noise is made of other utterances
+TEST_BABBLE_VOICES = 8
+_ATTEMPTS_TO_FIND_SOUND = 20  # a recording of noise may have long silent spans
+
+type SoundLoader = Callable[[str], np.ndarray]
+
+
+class NoNoise(UserError):
+    """There is nothing to add: no other utterance, or only silence."""
 
 
 @dataclass(frozen=True)
 class Corruption:
-    """One condition of one utterance, with the files that were drawn for it."""
+    """One condition for one utterance, with the files that were drawn for it. It always gives the same result."""
 
     condition: Condition
     seed: int
     files: tuple[str, ...] = ()
 
-    def apply(self, clip: Clip) -> Clip:
-        kind, level, rng = self.condition.kind, self.condition.level, np.random.default_rng(self.seed)
-        if kind in ("covered", "lost"):
-            return (
-                (_covered if kind == "covered" else _with_lost_frames)(clip, level / 100, rng)
-                if len(clip.lips)
-                else clip
-            )
-        return replace(clip, sound=self._sound(clip.sound, rng)) if len(clip.sound) else clip
+    def apply(self, clip: Clip, load_voice: SoundLoader = load_sound) -> Clip:
+        """`load_voice` reads a stored utterance. Training passes one that keeps them in memory."""
+        rng = np.random.default_rng(self.seed)
+        if self.condition.kind in ("covered", "lost"):
+            change = cover_mouth if self.condition.kind == "covered" else lose_frames
+            return change(clip, self.condition.level / 100, rng) if len(clip.lips) else clip
+        return replace(clip, sound=self._corrupt_sound(clip.sound, load_voice, rng)) if len(clip.sound) else clip
 
-    def _sound(self, sound: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        kind, level = self.condition.kind, self.condition.level
+    def _corrupt_sound(self, sound: np.ndarray, load_voice: SoundLoader, rng: np.random.Generator) -> np.ndarray:
+        kind = self.condition.kind
         if kind == "telephone":
             return telephone(sound)
         if kind == "room":
-            return reverberated(sound, simulated_response(level, int(rng.integers(ROOMS))))
-        sounds = [(load_sound if kind in _VOICES else read_sound)(file) for file in self.files]
-        if kind == "reverb" and sounds[0].any():
-            return reverberated(sound, sounds[0])
-        for _ in range(_DRAWS):
-            if (noise := mixture(sounds, len(sound), rng)).any():
-                return add_noise(sound, noise, level)
-        raise UserError(f"{shown(Path(self.files[0]))} is silent, or nearly all of it is: remove it")
+            return reverberated(sound, simulated_response(self.condition.level, int(rng.integers(SIMULATED_ROOMS))))
+        sources = [load_voice(file) if kind in SPEECH_KINDS else read_sound(file) for file in self.files]
+        if kind == "reverb" and sources[0].any():
+            return reverberated(sound, sources[0])
+        for _ in range(_ATTEMPTS_TO_FIND_SOUND):
+            noise = mixture(sources, len(sound), rng)
+            if noise.any():
+                return add_noise(sound, noise, self.condition.level)
+        raise NoNoise(f"{shown(Path(self.files[0]))} is silent, or nearly all of it is: remove it")
 
 
-class Pool:
-    """What corruptions draw on: held-out utterances for voices, and recordings of noise and of rooms."""
+class NoisePool:
+    """What corruptions are drawn from: stored utterances as voices, recordings of noise, and impulse responses."""
 
-    def __init__(self, voices: Sequence[Utterance], noise: Sequence[Path], rooms: Sequence[Path], seed: int) -> None:
-        voices = [voice for voice in voices if voice.source.sound]
-        self._voices = np.array([voice.source.sound for voice in voices], object)
-        self._speakers, self._ids = np.array([v.speaker for v in voices], str), np.array([v.id for v in voices], str)
-        self._recordings, self._seed = {"noise": noise, "reverb": rooms}, seed
+    def __init__(
+        self,
+        utterances: Sequence[Utterance],
+        noises: Sequence[Path] = (),
+        impulse_responses: Sequence[Path] = (),
+        babble_voices: int = TEST_BABBLE_VOICES,
+    ) -> None:
+        voices = [utterance for utterance in utterances if utterance.source.sound]
+        self._voice_files = np.array([voice.source.sound for voice in voices], object)
+        self._voice_ids = np.array([voice.id for voice in voices], str)
+        # Numbers, because comparing a large corpus's speaker names for every training example is slow.
+        self._speaker_numbers = {name: number for number, name in enumerate({voice.speaker for voice in voices})}
+        self._voice_speakers = np.array([self._speaker_numbers[voice.speaker] for voice in voices], int)
+        self._recordings = {"noise": noises, "reverb": impulse_responses}
+        self._voice_counts = {"babble": babble_voices, "overlap": 1}
 
-    def draw(self, utterance: Utterance, condition: Condition) -> Corruption:
-        """The level is not in the seed, so that one noise is heard at every SNR."""
-        seed = int(digest("test noise", self._seed, utterance.id, condition.kind), 16)
-        rng, files = np.random.default_rng([seed, 0]), []
-        if condition.kind in _VOICES:
-            others = self._speakers != utterance.speaker
-            if not len(voices := self._voices[others if others.any() else self._ids != utterance.id]):
-                raise UserError(f"{condition.kind} needs another held-out utterance with sound than {utterance.id}")
-            files = list(rng.choice(voices, _VOICES[condition.kind], replace=len(voices) < _VOICES[condition.kind]))
+    @property
+    def has_noises(self) -> bool:
+        return bool(self._recordings["noise"])
+
+    def draw(self, utterance: Utterance, condition: Condition, seed: int) -> Corruption:
+        rng = np.random.default_rng([seed, 0])
+        files: list[str] = []
+        if condition.kind in SPEECH_KINDS:
+            voices = self._other_voices(utterance)
+            if not len(voices):
+                raise NoNoise(f"{condition.kind} needs another held-out utterance with sound than {utterance.id}")
+            count = self._voice_counts[condition.kind]
+            files = list(rng.choice(voices, count, replace=len(voices) < count))
         elif recordings := self._recordings.get(condition.kind):
             files = [str(recordings[int(rng.integers(len(recordings)))])]
         return Corruption(condition, seed + 1, tuple(files))
 
+    def draw_for_test(self, utterance: Utterance, condition: Condition, noise_seed: int) -> Corruption:
+        """The same for every model. The level is not part of the seed, so every SNR gets the same noise."""
+        return self.draw(utterance, condition, int(digest("test noise", noise_seed, utterance.id, condition.kind), 16))
 
-def _covered(clip: Clip, share: float, rng: np.random.Generator) -> Clip:
-    """A flat patch over the mouth for one stretch. The face still counts as seen, as it does behind a hand."""
-    lips, frames, side = clip.lips.copy(), round(share * len(clip.lips)), clip.lips.shape[1]
-    start = rng.integers(len(lips) - frames + 1)
-    lips[start : start + frames, side // 4 : side - side // 4, side // 8 : side - side // 8] = rng.integers(60, 200)
-    return replace(clip, lips=lips)
-
-
-def _with_lost_frames(clip: Clip, share: float, rng: np.random.Generator) -> Clip:
-    """Frames go in spans of 0.2 s."""
-    turn = rng.permutation(-(-len(clip.face) // _LOST_TOGETHER)).repeat(_LOST_TOGETHER)[: len(clip.face)]
-    face = clip.face.copy()
-    face[np.argsort(turn, kind="stable")[: round(share * len(face))]] = False
-    return replace(clip, face=face)
+    def _other_voices(self, utterance: Utterance) -> np.ndarray:
+        """The files of other speakers. If there are none, those of this speaker's other utterances."""
+        others = self._voice_speakers != self._speaker_numbers.get(utterance.speaker, -1)
+        return self._voice_files[others if others.any() else self._voice_ids != utterance.id]

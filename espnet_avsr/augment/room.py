@@ -7,19 +7,19 @@ import numpy as np
 from espnet_avsr.io.extras import require
 from espnet_avsr.media.source import SAMPLE_RATE
 
-ROOMS = 8
+SIMULATED_ROOMS = 8
 
 
 def reverberated(sound: np.ndarray, response: np.ndarray) -> np.ndarray:
-    """At the same length and power, with the direct sound still in step with the lips."""
+    """The sound convolved with `response`, at its own length and power. The direct sound stays in sync."""
     from scipy.signal import fftconvolve
 
     direct = int(np.argmax(np.abs(response) >= np.abs(response).max() / 2))
-    wet = fftconvolve(sound, response)[direct : direct + len(sound)]
-    return (wet * np.linalg.norm(sound) / (np.linalg.norm(wet) or 1)).astype(np.float32)
+    reverberant = fftconvolve(sound, response)[direct : direct + len(sound)]
+    return (reverberant * np.linalg.norm(sound) / (np.linalg.norm(reverberant) or 1)).astype(np.float32)
 
 
-@lru_cache(4 * ROOMS)
+@lru_cache(4 * SIMULATED_ROOMS)
 def simulated_response(rt60: float, number: int) -> np.ndarray:
     """One of a fixed series of shoebox rooms, with walls that by Sabine's formula give `rt60` seconds."""
     require("pyroomacoustics", "room", "a simulated room")

@@ -1,13 +1,20 @@
-"""Changes made to training clips as they are loaded."""
+"""Augmentation of training clips: the test sets' corruptions at random levels, and small changes to the crops."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from espnet_avsr.augment.noise import add_noise, mixture, telephone
+from espnet_avsr.augment.conditions import Condition
+from espnet_avsr.augment.corruption import NoisePool, NoNoise, SoundLoader
+from espnet_avsr.augment.noise import noise_files
+from espnet_avsr.augment.picture import add_gaps, move_crops
+from espnet_avsr.corpus.utterance import Utterance
 from espnet_avsr.media.clip import Clip
-from espnet_avsr.media.source import FRAME_RATE
+from espnet_avsr.media.sound import load_sound
+
+_RECORDED_NOISE_SHARE = 0.5  # of the noisy utterances, if there is a noise_folder
 
 
 @dataclass(frozen=True)
@@ -18,40 +25,53 @@ class Augmentation:
     snr: tuple[float, float] = (-5.0, 20.0)  # dB, drawn uniformly
     noise_folder: str | None = None  # recordings that take the place of babble half of the time
     babble_voices: int = 6
+    overlap_share: float = 0.0  # how often one overlapping voice takes the place of babble
     telephone_probability: float = 0.0
     shift: float = 0.0  # the crop moves by up to this share of its side
     flip: bool = False
     lost_frames: float = 0.0  # the share of frames masked, on average, in spans of up to 0.2 s
 
     def __post_init__(self) -> None:
-        shares = (self.noise_probability, self.telephone_probability, self.shift, self.lost_frames)
-        if not all(0 <= share <= 1 for share in shares):
-            raise ValueError("the probabilities, shift and lost_frames must be between 0 and 1")
+        for key in ("noise_probability", "overlap_share", "telephone_probability", "shift", "lost_frames"):
+            if not 0 <= getattr(self, key) <= 1:
+                raise ValueError(f"{key} must be between 0 and 1")
+        if self.babble_voices < 1:
+            raise ValueError("babble_voices must be at least 1")
 
     @property
     def changes_pixels(self) -> bool:
         return bool(self.shift or self.flip)
 
-    def apply(self, clip: Clip, noises: Callable[[], list[np.ndarray]], rng: np.random.Generator) -> Clip:
-        if len(clip.sound) and rng.random() < self.noise_probability:
-            noise = mixture(noises(), len(clip.sound), rng)
-            clip = replace(clip, sound=add_noise(clip.sound, noise, rng.uniform(min(self.snr), max(self.snr))))
-        if self.telephone_probability and len(clip.sound) and rng.random() < self.telephone_probability:
-            clip = replace(clip, sound=telephone(clip.sound))
+    def noise_pool(self, utterances: list[Utterance]) -> NoisePool:
+        """The training utterances as voices, with the recordings of `noise_folder`."""
+        noises = noise_files(Path(self.noise_folder), "augment_conf.noise_folder") if self.noise_folder else []
+        return NoisePool(utterances, noises, babble_voices=self.babble_voices)
+
+    def apply(
+        self,
+        clip: Clip,
+        utterance: Utterance,
+        pool: NoisePool,
+        rng: np.random.Generator,
+        load_voice: SoundLoader = load_sound,
+    ) -> Clip:
+        for condition in self._draw_conditions(pool, rng):
+            with suppress(NoNoise):  # a silent recording must not end a training that has run for hours
+                clip = pool.draw(utterance, condition, int(rng.integers(2**62))).apply(clip, load_voice)
         if len(clip.lips):
-            lips = self._moved(clip.lips, rng) if self.changes_pixels else clip.lips
-            clip = replace(clip, lips=lips, face=self._with_gaps(clip.face, rng))
+            if self.changes_pixels:
+                clip = move_crops(clip, self.shift, self.flip, rng)
+            clip = add_gaps(clip, self.lost_frames, rng)
         return clip
 
-    def _moved(self, lips: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        side = lips.shape[1]
-        reach = round(self.shift * side)
-        rows, columns = np.clip(np.arange(side) + rng.integers(-reach, reach + 1, (2, 1)), 0, side - 1)
-        return lips.take(rows, 1).take(columns[::-1] if self.flip and rng.random() < 0.5 else columns, 2)
-
-    def _with_gaps(self, face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        longest = FRAME_RATE // 5
-        kept = face.copy()
-        for start in rng.integers(len(face), size=rng.poisson(self.lost_frames * len(face) * 2 / (longest + 1))):
-            kept[start : start + rng.integers(1, longest + 1)] = False
-        return kept if kept.any() else face
+    def _draw_conditions(self, pool: NoisePool, rng: np.random.Generator) -> list[Condition]:
+        conditions = []
+        if rng.random() < self.noise_probability:
+            if pool.has_noises and rng.random() < _RECORDED_NOISE_SHARE:
+                kind = "noise"
+            else:
+                kind = "overlap" if rng.random() < self.overlap_share else "babble"
+            conditions.append(Condition(kind, rng.uniform(min(self.snr), max(self.snr))))
+        if rng.random() < self.telephone_probability:
+            conditions.append(Condition("telephone"))
+        return conditions

@@ -54,14 +54,14 @@ class HeldOut:
 
     def items(self) -> list[Item]:
         """The utterances, longest first."""
-        from espnet_avsr.augment.corruption import Pool
+        from espnet_avsr.augment.corruption import NoisePool
 
         plan, conditions = self.plan, self.plan.made_from(self.name)[1]
         self.check_noise_is_new()
         voices = [u for folder in self._voices() for u in read_data_dir(folder, plan.work.root)]
-        pool = Pool(voices, self.recordings("noise"), self.recordings("reverb"), plan.run.noise_seed)
+        pool = NoisePool(voices, self.recordings("noise"), self.recordings("reverb"))
         utterances = sorted(read_data_dir(plan.work.raw / self.base, plan.work.root), key=lambda u: -(u.seconds or 0))
-        return [(u, tuple(pool.draw(u, condition) for condition in conditions)) for u in utterances]
+        return [(u, tuple(pool.draw_for_test(u, each, plan.run.noise_seed) for each in conditions)) for u in utterances]
 
     def check_noise_is_new(self, trained: bool = True) -> None:
         if not (tested := self.recordings("noise")):

@@ -6,7 +6,7 @@ import soundfile
 from tiny import SMALL, TINY
 
 from espnet_avsr.augment.conditions import Condition, parse_set
-from espnet_avsr.augment.corruption import Corruption, Pool
+from espnet_avsr.augment.corruption import Corruption, NoisePool
 from espnet_avsr.augment.noise import noise_files, telephone
 from espnet_avsr.augment.room import reverberated, simulated_response
 from espnet_avsr.corpus.data_dir import read_data_dir
@@ -32,19 +32,20 @@ def test_names():
 @pytest.mark.parametrize("kind", ["babble", "noise", "overlap"])
 @pytest.mark.parametrize("level", [10, 5, 0, -5])
 def test_the_snr_that_results(kind, level, held_out, data):
-    pool = Pool(held_out, noise_files(data / "noise", ""), [], 0)
+    pool = NoisePool(held_out, noise_files(data / "noise", ""))
     for utterance in held_out:
         clip = load(utterance.source, True, None)
-        assert snr(clip.sound, pool.draw(utterance, Condition(kind, level)).apply(clip).sound) == pytest.approx(
-            level, abs=0.01
-        )
+        assert snr(
+            clip.sound, pool.draw_for_test(utterance, Condition(kind, level), 0).apply(clip).sound
+        ) == pytest.approx(level, abs=0.01)
 
 
 def test_noise_depends_on_the_utterance_and_the_noise_seed_alone(held_out):
     def noise(pixels=None, seed=0, level=0):
         clip = load(held_out[0].source, True, pixels)
         added = (
-            Pool(held_out, [], [], seed).draw(held_out[0], Condition("babble", level)).apply(clip).sound - clip.sound
+            NoisePool(held_out).draw_for_test(held_out[0], Condition("babble", level), seed).apply(clip).sound
+            - clip.sound
         )
         return added / np.linalg.norm(added)
 
@@ -57,8 +58,8 @@ def test_noise_depends_on_the_utterance_and_the_noise_seed_alone(held_out):
 def test_babble_is_of_other_speakers_where_there_are_any(held_out):
     own = [u for u in held_out if u.speaker == held_out[0].speaker]
     others = {u.source.sound for u in held_out} - {u.source.sound for u in own}
-    assert set(Pool(held_out, [], [], 0).draw(own[0], Condition("babble")).files) <= others
-    assert set(Pool(own, [], [], 0).draw(own[0], Condition("babble")).files) <= {u.source.sound for u in own[1:]}
+    assert set(NoisePool(held_out).draw(own[0], Condition("babble"), 0).files) <= others
+    assert set(NoisePool(own).draw(own[0], Condition("babble"), 0).files) <= {u.source.sound for u in own[1:]}
 
 
 def test_a_room_decays_in_about_its_time_and_keeps_the_sound_in_step():
