@@ -25,14 +25,14 @@ class Augmentation:
     snr: tuple[float, float] = (-5.0, 20.0)  # dB, drawn uniformly
     noise_folder: str | None = None  # recordings that take the place of babble half of the time
     babble_voices: int = 6
-    overlap_share: float = 0.0  # how often one overlapping voice takes the place of babble
+    overlap_probability: float = 0.0  # how often one overlapping voice takes the place of babble
     telephone_probability: float = 0.0
     shift: float = 0.0  # the crop moves by up to this share of its side
     flip: bool = False
     lost_frames: float = 0.0  # the share of frames masked, on average, in spans of up to 0.2 s
 
     def __post_init__(self) -> None:
-        for key in ("noise_probability", "overlap_share", "telephone_probability", "shift", "lost_frames"):
+        for key in ("noise_probability", "overlap_probability", "telephone_probability", "shift", "lost_frames"):
             if not 0 <= getattr(self, key) <= 1:
                 raise ValueError(f"{key} must be between 0 and 1")
         if self.babble_voices < 1:
@@ -70,7 +70,7 @@ class Augmentation:
             if pool.has_noises and rng.random() < _RECORDED_NOISE_SHARE:
                 kind = "noise"
             else:
-                kind = "overlap" if rng.random() < self.overlap_share else "babble"
+                kind = "overlap" if rng.random() < self.overlap_probability else "babble"
             conditions.append(Condition(kind, rng.uniform(min(self.snr), max(self.snr))))
         if rng.random() < self.telephone_probability:
             conditions.append(Condition("telephone"))

@@ -43,14 +43,16 @@ def test_test_sets_stay_comparable_with_published_results(name, speakers, checks
     assert found == pytest.approx(checksum, abs=0.01)
 
 
-@pytest.mark.parametrize(("overlap_share", "voices"), [(0.0, 3), (1.0, 1)])
-def test_training_adds_other_speakers_at_the_snr_asked_for(overlap_share, voices, tmp_path):
+@pytest.mark.parametrize(("overlap_probability", "voices"), [(0.0, 3), (1.0, 1)])
+def test_training_adds_other_speakers_at_the_snr_asked_for(overlap_probability, voices, tmp_path):
     """Utterance n is a tone of 100 (n + 1) Hz, so the spectrum shows which were added."""
     tones = [0.5 * np.sin(2 * np.pi * 100 * (n + 1) * np.arange(16_000) / 16_000) for n in range(10)]
     for number, tone in enumerate(tones):
         soundfile.write(tmp_path / f"{number}.wav", tone, 16_000)
     utterances = utterances_of(sorted(tmp_path.iterdir()), speakers=2)
-    augmentation = Augmentation(noise_probability=1.0, snr=(6, 6), babble_voices=3, overlap_share=overlap_share)
+    augmentation = Augmentation(
+        noise_probability=1.0, snr=(6, 6), babble_voices=3, overlap_probability=overlap_probability
+    )
     pool, rng = augmentation.noise_pool(utterances), np.random.default_rng(0)
     for _ in range(10):
         added = augmentation.apply(Clip(tones[0].astype(np.float32)), utterances[0], pool, rng).sound - tones[0]
