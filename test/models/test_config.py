@@ -6,6 +6,19 @@ from espnet_avsr.io.errors import UserError
 PAPER = load_config(SHIPPED / "train_avsr.yaml")
 
 
+def chain(value):
+    """Fifty keys, each of whose values refers to the one before."""
+    return "a0: &a0 {b: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {value.format(n)}\n" for n in range(50))
+
+
+def test_aliases_work_and_the_limits_hold_for_overrides_too(tmp_path):
+    (tmp_path / "mine.yaml").write_text("a: &shared {b: 1}\nc: {<<: *shared, d: 2}\n")
+    assert load_config(tmp_path / "mine.yaml")["c"] == {"b": 1, "d": 2}
+    for arguments in ("--a " + "[" * 5000, "--a_conf " + "b." * 5000 + "c=1"):
+        with pytest.raises(UserError, match="nested more than 32 levels"):
+            overridden({}, arguments, "--asr_args")
+
+
 def test_a_config_inherits_and_overrides(tmp_path):
     (tmp_path / "mine.yaml").write_bytes(b"\xef\xbb\xbfbase: conf/train_avsr.yaml\r\noptim_conf: {lr: 1e-3}\r\n")
     assert load_config(tmp_path / "mine.yaml") == {**PAPER, "optim_conf": {"lr": 0.001, "fused": True}}
@@ -46,6 +59,11 @@ def test_overrides(arguments, key, expected):
         ("- a\n", "not a config"),
         ("base: mine.yaml\n", "itself"),
         ("base: train_smal.yaml\n", "did you mean train_small.yaml"),
+        pytest.param("a: " + "[" * 100_000, "nested more than 32 levels", id="deep"),
+        pytest.param(chain("[*a{0}]"), "nested more than 32 levels", id="deep through aliases"),
+        pytest.param(chain("[*a{0}, *a{0}]"), "more than 10,000 values", id="aliases of aliases"),
+        pytest.param(chain("{{<<: [*a{0}, *a{0}]}}"), "more than 10,000 values", id="merges of merges"),
+        ("a: &a [*a]\n", "inside the value that it stands for"),
         ("a: !!python/object/apply:os.getcwd []\n", "not valid YAML"),
     ],
 )
