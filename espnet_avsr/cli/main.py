@@ -7,6 +7,7 @@ from importlib import import_module
 
 from espnet_avsr.cli.parser import Parser, report
 from espnet_avsr.io.errors import USER_ERROR_STATUS, UserError, suggestion
+from espnet_avsr.runtime.threads import limit_spinning
 
 COMMANDS = {
     "run": "run the recipe's stages, from videos to a results table",
@@ -26,8 +27,10 @@ COMMANDS = {
 def main(arguments: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    limit_spinning()
+    words = sys.argv[1:] if arguments is None else arguments
     try:
-        return _dispatch([], COMMANDS, sys.argv[1:] if arguments is None else arguments)
+        return _print_version() if "--version" in words else _dispatch([], COMMANDS, words)
     except UserError as error:
         report(error)
     except BrokenPipeError:  # the reader has had enough, as `head` does
@@ -40,11 +43,18 @@ def main(arguments: list[str] | None = None) -> int:
     return USER_ERROR_STATUS
 
 
+def _print_version() -> int:
+    from importlib.metadata import version
+
+    print(f"espnet-avsr {version('espnet-avsr')} (espnet {version('espnet')}, torch {version('torch')})")
+    return 0
+
+
 def _dispatch(path: list[str], commands: dict[str, str], words: list[str]) -> int:
     """A command is a module of its name, which either has commands of its own or takes options."""
     name, *rest = words or ["--help"]
     if name in ("-h", "--help"):
-        print(f"usage: {' '.join(['espnet-avsr', *path])} COMMAND [--help] ...\n")
+        print(f"usage: {' '.join(['espnet-avsr', *path])} [--version] COMMAND [--help] ...\n")
         print("\n".join(f"  {command:<12}{summary}" for command, summary in commands.items()))
         return 0
     if name not in commands:

@@ -2,12 +2,15 @@
 
 import argparse
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from espnet_avsr.cli import data
 from espnet_avsr.cli.parser import Parser, absolute, at_least, existing_file
+from espnet_avsr.io.errors import UserError
 from espnet_avsr.recipe.options import CorpusOptions, DumpOptions, RunOptions
+from espnet_avsr.runtime.device import use_only_gpu
 
 if TYPE_CHECKING:
     from espnet_avsr.recipe.plan import Plan
@@ -46,6 +49,7 @@ def add_arguments(parser: Parser) -> None:
     add("--inference_args", help='changes to it, such as "--beam_size 5" or "--without video"')
     add("--inference_asr_model", help="a checkpoint of the experiment (default: the average of the best)")
     add("--ngpu", type=at_least(0), help="GPUs of each node (default: all that the machine has)")
+    parser.add_device()
     add("--scheduler", help="spread the work over Dask: a scheduler's address, or a config such as conf/slurm.yaml")
 
 
@@ -53,9 +57,27 @@ def plan_of(args: argparse.Namespace) -> "Plan":
     from espnet_avsr.recipe.plan import Plan
     from espnet_avsr.recipe.workdir import Workdir
 
-    run, work = RunOptions(**data.given(args, RunOptions)), Workdir(args.workdir)
+    run = _with_device(RunOptions(**data.given(args, RunOptions)))
+    work = Workdir(args.workdir)
     corpus = work.corpus_options(data.given(args, CorpusOptions), run.stage)
     return Plan(work, corpus, work.dump_options(data.given(args, DumpOptions), run.stage), run)
+
+
+def _with_device(run: RunOptions) -> RunOptions:
+    """Makes `--device` and `--ngpu` agree. Either one decides the other."""
+    if run.device is None:
+        return run if run.ngpu is None else replace(run, device="cuda" if run.ngpu else "cpu")
+    kind, _, index = run.device.partition(":")
+    ngpu = run.ngpu
+    if kind == "cpu":
+        ngpu = 0
+    elif index:
+        ngpu = 1
+    if run.ngpu not in (None, ngpu) or (kind == "cuda" and ngpu == 0):
+        raise UserError(f"--device {run.device} and --ngpu {run.ngpu} disagree: give only one of them")
+    if index:
+        use_only_gpu(int(index))
+    return replace(run, device=kind, ngpu=ngpu)
 
 
 def folder_name(text: str) -> str:

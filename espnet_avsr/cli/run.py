@@ -9,6 +9,7 @@ from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
 from espnet_avsr.io.table_formats import Cell, Table
 from espnet_avsr.recipe.options import DEFAULT_STOP_STAGE, LAST_STAGE
+from espnet_avsr.runtime.ranks import check_launch, launched
 
 if TYPE_CHECKING:
     from espnet_avsr.recipe.plan import Plan
@@ -24,29 +25,35 @@ def add_arguments(parser: Parser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from espnet_avsr.recipe.run import run_recipe
-    from espnet_avsr.runtime.ranks import check_launch, launched
-
     check_launch(args.num_nodes, args.ngpu)
-    if ranks := launched():
-        ranks.folder = args.workdir / "exp"
-        if ranks.rank:
+    ranks = launched()
+    if ranks is None:
+        _run(args)
+        return 0
+    if args.device and ":" in args.device:
+        raise UserError(f"--device {args.device} would put every rank on one GPU: give --device cuda")
+    with ranks.together(args.workdir / "exp"):
+        if ranks.rank == 0:
+            args.ngpu = args.ngpu and 1  # each rank has one of them
+            _run(args)
+        else:
             from espnet_avsr.train.launch import follow
 
             follow(ranks)
-            return 0
-        args.ngpu = args.ngpu and 1
-    try:
-        args.stop_stage = args.stop_stage or (LAST_STAGE if args.stage == LAST_STAGE else DEFAULT_STOP_STAGE)
-        if (args.stage or 1) > (last := min(args.stop_stage, LAST_STAGE)):
-            raise UserError(f"--stage {args.stage} is past the last stage to run, {last}")
-        run_recipe(plan := recipe_options.plan_of(args))
-    finally:
-        if ranks:
-            ranks.post("")
-    if last >= DEFAULT_STOP_STAGE:
-        _print_results(plan)
     return 0
+
+
+def _run(args: argparse.Namespace) -> None:
+    from espnet_avsr.recipe.run import run_recipe
+
+    args.stop_stage = args.stop_stage or (LAST_STAGE if args.stage == LAST_STAGE else DEFAULT_STOP_STAGE)
+    last_stage = min(args.stop_stage, LAST_STAGE)
+    if (args.stage or 1) > last_stage:
+        raise UserError(f"--stage {args.stage} is past the last stage to run, {last_stage}")
+    plan = recipe_options.plan_of(args)
+    run_recipe(plan)
+    if last_stage >= DEFAULT_STOP_STAGE:
+        _print_results(plan)
 
 
 def _print_results(plan: "Plan") -> None:

@@ -1,12 +1,13 @@
 """The recipe's options."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from espnet_avsr.media.source import ROI_SIZE
 from espnet_avsr.runtime.parallel import cores
 
-DEFAULT_STOP_STAGE, LAST_STAGE = 13, 14
+DEFAULT_STOP_STAGE = 13
+LAST_STAGE = 14
 
 
 @dataclass(frozen=True)
@@ -60,5 +61,10 @@ class RunOptions:
     inference_args: str = ""
     inference_asr_model: str | None = None
     nj: int = field(default_factory=cores)
-    ngpu: int | None = None
+    ngpu: int | None = None  # for training; None means all that work
+    device: str | None = None  # for all else that runs a model, here or on a worker: "cpu", "cuda" or None for either
     scheduler: str | None = None
+
+    def for_submitting(self) -> "RunOptions":
+        """The options for a machine that leaves its GPU work to a cluster, and so need not have the GPUs itself."""
+        return replace(self, ngpu=None) if self.scheduler and self.ngpu else self

@@ -68,6 +68,8 @@ _READ_BY = {
 def run_recipe(plan: Plan) -> None:
     wanted = [number for number in STAGES if plan.run.stage <= number <= plan.run.stop_stage]
     plan.check_sets()
+    if 11 not in wanted:
+        plan.run = plan.run.for_submitting()
     with plan.work.locked():
         for number, readers in _READ_BY.items():
             if number < wanted[0] and any(later in readers and _is_on(plan, later) for later in wanted):
@@ -120,8 +122,10 @@ def check_configs(plan: Plan, wanted: list[int]) -> None:
         _check_decoding(plan, training)
     if not training:
         return
-    from espnet_avsr.runtime.device import describe_device
+    from espnet_avsr.runtime.device import choose_device, describe_device
 
+    if not plan.run.scheduler and plan.run.ngpu is None:
+        choose_device(plan.run.device)
     if plan.run.use_lm and 7 in wanted:
         from espnet_avsr.train.lm_training import LmTraining
 

@@ -1,5 +1,6 @@
 """Choosing the device that a model runs on. Importing this module does not load torch."""
 
+import os
 import re
 import sys
 import warnings
@@ -49,6 +50,22 @@ def gpus_to_use(ngpu: int | None) -> int:
 
 def device_for(ngpu: int | None) -> "torch.device":
     return choose_device("cuda" if gpus_to_use(ngpu) else "cpu")
+
+
+def visible_gpu(index: int) -> str:
+    """The value of CUDA_VISIBLE_DEVICES under which a process sees only this one of our GPUs."""
+    if "CUDA_VISIBLE_DEVICES" not in os.environ:
+        return str(index)
+    names = os.environ["CUDA_VISIBLE_DEVICES"].split(",")
+    if index >= len(names):
+        raise UserError(f"there is no GPU {index}: CUDA_VISIBLE_DEVICES names {counted(len(names), 'GPU')}")
+    return names[index]
+
+
+@cache
+def use_only_gpu(index: int) -> None:
+    """Makes this GPU "cuda", the only one that ESPnet trains on. Must be called before torch looks for GPUs."""
+    os.environ["CUDA_VISIBLE_DEVICES"] = visible_gpu(index)
 
 
 def gains_from_bf16(device: "torch.device") -> bool:
@@ -101,6 +118,8 @@ def _gpu_count_problem(needed: int) -> str | None:
         return None
     if not torch.backends.cuda.is_built():
         return f"this build of torch ({torch.__version__}) has no GPU support"
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        return f"torch finds {counted(found, 'GPU')} with CUDA_VISIBLE_DEVICES={os.environ['CUDA_VISIBLE_DEVICES']}"
     return f"torch finds {counted(found, 'GPU')} on this machine"
 
 

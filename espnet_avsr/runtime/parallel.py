@@ -1,12 +1,9 @@
 """A map over local processes or another executor, in which one bad item does not stop the others."""
 
-import multiprocessing
 import os
-import signal
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
 from functools import partial
 from itertools import batched, islice
@@ -14,10 +11,10 @@ from itertools import batched, islice
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.progress import progress
 
-type Workers = int | Executor  # so many local processes, or an executor that the caller keeps
+type Workers = int | Executor  # a number of local processes, or an executor that the caller owns
 
 _CRASHED = "its worker process crashed twice, on a damaged file or for lack of memory: check the file, or lower --nj"
-_IN_FLIGHT = 4096
+_MAX_SUBMITTED_CHUNKS = 4096
 
 
 def cores() -> int:
@@ -27,39 +24,29 @@ def cores() -> int:
 def parallel_map[T, R](
     function: Callable[[T], R], items: Sequence[T], workers: Workers, label: str, chunk: int = 1
 ) -> Iterator[R | UserError]:
-    """Results in the order of `items`. The UserError that an item raises, or one for a crash, takes its result's place.
+    """The results, in the order of `items`. An item that raises a UserError or crashes has an error as its result.
 
-    A worker takes `chunk` items at a time. A local one is started only if there is a whole chunk for it.
+    A worker takes `chunk` items at a time. A local worker is started only if there is a whole chunk for it.
     """
-    attempt = partial(_attempt, function)
-    if isinstance(workers, int) and (workers := min(workers, len(items) // chunk)) <= 1:
-        return progress((attempt([item])[0] for item in items), len(items), label)
-    return progress(_spread(attempt, deque(batched(items, chunk)), workers), len(items), label)
+    run_chunk = partial(_run_chunk, function)
+    if isinstance(workers, int):
+        workers = min(workers, len(items) // chunk)
+        if workers <= 1:
+            return progress((run_chunk([item])[0] for item in items), len(items), label)
+    return progress(_map_with_retries(run_chunk, deque(batched(items, chunk)), workers), len(items), label)
 
 
 def map_or_raise[T, R](
     function: Callable[[T], R], items: Sequence[T], workers: Workers, label: str, chunk: int = 1
 ) -> Iterator[R]:
-    """For work that needs every item."""
+    """`parallel_map` for work that needs every item: the first error is raised."""
     for result in parallel_map(function, items, workers, label, chunk):
         if isinstance(result, UserError):
             raise result
         yield result
 
 
-def serve_parent() -> None:
-    """Leave Ctrl-C to the parent, and do not outlive it."""
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def _attempt[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R | UserError]:
+def _run_chunk[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R | UserError]:
     results: list[R | UserError] = []
     for item in items:
         try:
@@ -69,33 +56,38 @@ def _attempt[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R | U
     return results
 
 
-def _spread[T, R](
-    attempt: Callable[[Sequence[T]], list[R]], chunks: deque[tuple[T, ...]], workers: Workers
+def _map_with_retries[T, R](
+    run_chunk: Callable[[Sequence[T]], list[R]], chunks: deque[tuple[T, ...]], workers: Workers
 ) -> Iterator[R | UserError]:
-    """A crash does not tell whose it was, so the first chunk that it cost is tried again, one item at a time."""
+    """A crash does not say which item caused it, so the first unfinished chunk is tried again, item by item."""
+    one_worker = 1 if isinstance(workers, int) else workers
     while chunks:
-        yield from _until_a_crash(attempt, chunks, workers)
-        suspects = deque[tuple[T, ...]]((item,) for item in (chunks.popleft() if chunks else ()))
-        while suspects:
-            yield from _until_a_crash(attempt, suspects, 1 if isinstance(workers, int) else workers, at_once=1)
-            if suspects:
-                suspects.popleft()
+        yield from _map_until_crash(run_chunk, chunks, workers, _MAX_SUBMITTED_CHUNKS)
+        if not chunks:
+            return
+        single_items = deque[tuple[T, ...]]((item,) for item in chunks.popleft())
+        while single_items:
+            yield from _map_until_crash(run_chunk, single_items, one_worker, 1)
+            if single_items:
+                single_items.popleft()
                 yield UserError(_CRASHED)
 
 
-def _until_a_crash[T, R](
-    attempt: Callable[[Sequence[T]], list[R]], chunks: deque[tuple[T, ...]], workers: Workers, at_once: int = _IN_FLIGHT
+def _map_until_crash[T, R](
+    run_chunk: Callable[[Sequence[T]], list[R]], chunks: deque[tuple[T, ...]], workers: Workers, max_submitted: int
 ) -> Iterator[R]:
-    """Takes each chunk off `chunks` once its results are there."""
+    """Removes each chunk from `chunks` once its results have been yielded."""
     with _executor(workers) as executor:
         futures = deque[Future[list[R]]]()
         try:
             while chunks:
-                futures.extend(executor.submit(attempt, chunk) for chunk in islice(chunks, len(futures), at_once))
+                for chunk in islice(chunks, len(futures), max_submitted):
+                    futures.append(executor.submit(run_chunk, chunk))
                 yield from futures.popleft().result()
                 chunks.popleft()
         except Exception as error:
-            if not isinstance(error, BrokenExecutor) and type(error).__name__ != "KilledWorker":  # Dask's
+            is_crash = isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker"  # Dask's
+            if not is_crash:
                 raise
         finally:
             for future in futures:
@@ -107,9 +99,10 @@ def _executor(workers: Workers) -> Iterator[Executor]:
     if not isinstance(workers, int):
         yield workers
         return
-    # Forking is unsafe once torch or FFmpeg has started threads.
-    executor = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=serve_parent)
+    from espnet_avsr.runtime.processes import ProcessPool
+
+    pool = ProcessPool(workers)
     try:
-        yield executor
+        yield pool
     finally:
-        executor.shutdown(cancel_futures=True)
+        pool.shutdown(cancel_futures=True)  # waits for the items in progress, so that none leaves a partial file

@@ -232,6 +232,8 @@ def test_the_default_is_a_demo_with_unseen_test_speakers_and_sentences(cli, tmp_
         (["--test_sets", "test_babble_99dB"], "babble takes -30 to 60 dB"),
         (["--test_sets", "test_noise_0dB"], "give --noise_folder"),
         (["--ngpu", 99], "--ngpu 99"),
+        (["--device", "tpu"], "expected cpu, cuda"),
+        (["--device", "cpu", "--ngpu", 1], "disagree"),
         (["--inference_args", "--beam 3"], "did you mean beam_size?"),
         (["--corpus_layout", "grid", "--stop-stage", 1], "give --corpus"),
     ],

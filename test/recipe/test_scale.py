@@ -14,6 +14,7 @@ import yaml
 from tiny import QUICK, SMALL, config_of
 
 from espnet_avsr.nn.checkpoint import read_checkpoint
+from espnet_avsr.train import launch
 
 ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1"}
 # The command, after which each rank stores the weights that it holds itself.
@@ -80,6 +81,19 @@ def test_one_step_on_two_ranks_equals_one_process_on_the_joined_batch(work, cli)
     alone, start = (read_checkpoint(work / f"exp/asr_{tag}/1epoch.pth") for tag in ("one", "start"))
     step, gap = (max((alone[key] - other[key]).abs().max() for key in alone) for other in (start, together))
     assert gap < step / 1000
+
+
+def test_the_ranks_that_ngpu_starts_train_together(work, cli, monkeypatch):
+    """On the CPU, which the options give only one process."""
+
+    def on_two_ranks(_task, args):
+        args.distributed = True
+        launch._train_distributed(args, 2, None)
+
+    monkeypatch.setattr(launch, "_run_task", on_two_ranks)
+    cli("run", "--stage", 11, "--stop-stage", 11, *SMALL, "--asr_args", f"{QUICK} 1", "--asr_tag", "x", "--ngpu", 0)
+    assert "dist_world_size: 2" in (work / "exp/asr_x/config.yaml").read_text()
+    assert (work / "exp/asr_x/valid.loss.ave.pth").exists()
 
 
 @contextmanager
