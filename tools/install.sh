@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Sets up .venv from tools/requirements.lock, and the system packages. Does nothing when all is there.
-# With --test it adds what the tests need. PYTHON names the interpreter to use.
+# With --test it adds what the tests need. PYTHON names the interpreter to use, and UV_TORCH_BACKEND the build of torch.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 venv=$root/.venv
@@ -40,13 +40,27 @@ install_system_packages() {
 }
 
 # A candidate is run, because a pyenv shim is on PATH whether it works or not.
+python_of_version() {
+    "$1" -c 'import sys; assert "%d.%d" % sys.version_info[:2] in sys.argv[1:]; print(sys.executable)' "${@:2}" 2>/dev/null
+}
+
 find_python() {
-    local candidate
-    for candidate in ${PYTHON:+"$PYTHON"} python3.12 python3.13 python3 \
-        "${PYENV_ROOT:-$HOME/.pyenv}"/versions/3.1[23]*/bin/python "$bootstrap/python/bin/python"; do
-        "$candidate" -c 'import sys; assert (3, 12) <= sys.version_info < (3, 14); print(sys.executable)' 2>/dev/null && return
+    local version=$1 candidate
+    for candidate in "python$version" python3 \
+        "${PYENV_ROOT:-$HOME/.pyenv}/versions/$version"*/bin/python "$bootstrap/python/bin/python"; do
+        python_of_version "$candidate" "$version" && return
     done
     return 1
+}
+
+# 3.12 comes first, even if it has to be installed, because flashlight-text has no wheel for 3.13.
+choose_python() {
+    if [ -n "${PYTHON:-}" ]; then
+        python_of_version "$PYTHON" 3.12 3.13 || fail "PYTHON=$PYTHON is not Python 3.12 or 3.13, which ESPnet needs"
+    else
+        find_python 3.12 || install_python || find_python 3.13 ||
+            fail "no Python 3.12 could be found or installed: run 'conda create -n avsr -c conda-forge python=3.12', and set PYTHON to it"
+    fi
 }
 
 install_uv() {
@@ -54,7 +68,7 @@ install_uv() {
     uv=$bootstrap/uv/bin/uv
     [ ! -x "$uv" ] || return 0
     local any_python
-    any_python=$(find_python || echo python3)
+    any_python=$(find_python 3.12 || find_python 3.13 || echo "${PYTHON:-python3}")
     if ! "$any_python" -m venv --clear "$bootstrap/uv" >/dev/null 2>&1; then
         can_apt || fail "Python's venv module is missing: run 'sudo apt-get install python3-venv', or 'brew install uv' on macOS"
         apt_install python3-venv ca-certificates
@@ -66,28 +80,57 @@ install_uv() {
 
 install_python() {
     local conda
-    say "ESPnet needs Python 3.12 or 3.13; installing 3.12"
+    say "installing Python 3.12"
     for conda in micromamba mamba conda; do
         if has $conda && $conda create --quiet --yes --prefix "$bootstrap/python" --override-channels -c conda-forge python=3.12 >&2; then
-            find_python
+            find_python 3.12
             return
         fi
     done
     "$uv" python install --quiet --no-bin 3.12 >&2 && "$uv" python find --managed-python 3.12
 }
 
+# The default index's torch has a plain version, where PyTorch's own builds add such as +cpu. It is kept if it is there.
+has_default_torch() {
+    local folder
+    for folder in "$venv"/lib/*/site-packages/torch-[0-9]*.dist-info; do
+        [[ -d $folder && ${folder##*/} != *+* ]] && return
+    done
+    return 1
+}
+
+# Whether PyTorch's own index answers at once, with a build of the locked version that suits this machine.
+has_suitable_torch() {
+    # A cluster's login node has no GPU, but the nodes that run its jobs may have.
+    if has sbatch && ! has nvidia-smi; then
+        return 1
+    fi
+    UV_HTTP_TIMEOUT=5 UV_HTTP_CONNECT_TIMEOUT=5 UV_HTTP_RETRIES=0 "$uv" pip compile - --quiet \
+        --no-deps --torch-backend auto --python "$venv" --constraints "$root/tools/requirements.lock" <<<$'torch\ntorchaudio' >/dev/null 2>&1
+}
+
+# The lock file is a constraint, so that packages for another system, such as CUDA's, are not asked for.
+uv_install() {
+    (cd "$root" && "$uv" pip install --quiet --compile-bytecode --python .venv --constraints tools/requirements.lock \
+        --editable '.[test]' "$@")
+}
+
 install_packages() {
     local python
     install_uv
     if ! "$venv/bin/python" -c '' 2>/dev/null; then
-        python=$(find_python || install_python) ||
-            fail "no Python 3.12 or 3.13 could be found or installed: run 'conda create -n avsr -c conda-forge python=3.12', and set PYTHON to it"
+        python=$(choose_python)
         "$uv" venv --quiet --clear --python "$python" "$venv"
     fi
-    say "installing the Python packages into .venv (about 6 GB)"
-    # The lock file is a constraint, so that packages for another system, such as CUDA's, are not asked for.
-    (cd "$root" && "$uv" pip install --quiet --compile-bytecode --python .venv --constraints tools/requirements.lock --editable '.[test]') ||
-        fail "the Python packages could not be installed: see above"
+    if python_of_version "$venv/bin/python" 3.13 >/dev/null; then
+        say "with Python 3.13 there is no word n-gram search, because flashlight-text has no wheel for it"
+    fi
+    say "installing the Python packages into .venv (up to 7 GB)"
+    if [ -z "${UV_TORCH_BACKEND:-}" ] && ! has_default_torch && has_suitable_torch; then
+        uv_install --torch-backend auto && return
+        say "trying again with the default index's torch"
+    fi
+    uv_install || fail "the Python packages could not be installed: see above"
 }
 
 for_tests=false
