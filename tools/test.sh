@@ -7,7 +7,7 @@ tools/install.sh --test
 . ./path.sh
 ruff check .
 ruff format --check .
-shellcheck -x run.sh path.sh local/*.sh tools/*.sh egs2/*/*/run.sh .ci/run
+shellcheck -x run.sh path.sh local/*.sh tools/*.sh egs2/*/*/*.sh egs2/*/*/local/*.sh .ci/run
 lint-imports
 mypy
 OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadfile "$@"

@@ -4,10 +4,11 @@ set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 
 exec "$here/../../../run.sh" \
+    --data_script "$here/local/data.sh" \
     --corpus_layout fleurs \
     --lang kk \
     --max_wav_duration 30 \
     --use_ngram true \
     --ngram_num 4 \
-    --asr_config "$here/../../../conf/tuning/train_ctc.yaml" \
+    --asr_config "$here/conf/train_ctc.yaml" \
     "$@"

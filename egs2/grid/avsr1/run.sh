@@ -4,6 +4,7 @@ set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 
 exec "$here/../../../run.sh" \
+    --data_script "$here/local/data.sh" \
     --corpus_layout grid \
     --lang en \
     --split utterance \

@@ -4,6 +4,7 @@ set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 
 exec "$here/../../../run.sh" \
+    --data_script "$here/local/data.sh" \
     --corpus_layout speakers \
     --lang kk \
     --split speaker \
@@ -12,5 +13,5 @@ exec "$here/../../../run.sh" \
     --max_wav_duration 8 \
     --token_type char \
     --nbpe 2000 \
-    --asr_config "$here/../../../conf/train_avsr.yaml" \
+    --asr_config "$here/conf/train_avsr.yaml" \
     "$@"
