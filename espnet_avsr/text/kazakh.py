@@ -2,74 +2,100 @@
 
 import re
 
+from espnet_avsr.text.kazakh_endings import ENDING, attach, ordinal
 from espnet_avsr.text.numeral import Numeral, cardinal
+from espnet_avsr.text.units import PERCENT, SCALE_ABBREVIATIONS
 
 MONTHS = "қаңтар ақпан наурыз сәуір мамыр маусым шілде тамыз қыркүйек қазан қараша желтоқсан".split()  # noqa: SIM905
+# "Tenths", "hundredths" and so on: the denominator for each number of decimal places.
+DENOMINATORS = ["оннан", "жүзден", "мыңнан", "он мыңнан", "жүз мыңнан", "миллионнан"]
 
-_SIGNS = {"%": "пайыз", "$": "доллар", "€": "еуро", "₸": "теңге", "₽": "рубль", "°": "градус", "": ""}
-PARTS = ["оннан", "жүзден", "мыңнан", "он мыңнан", "жүз мыңнан", "миллионнан"]
-_VOWELS = "аәеоөұүыі"
 # People type any tail of the ordinal's ending: 1940-шы, 1940-ншы, 1940-ыншы.
-_ORDINAL_ENDING = re.compile(r"(?:с?[ыі]?н)?ш[ыі](.*)")
-ENDING = re.compile(
-    r"(?:[ае]у)?(?:[дтл][ае]ғ?[ае]?н|[дт]еген|[дтл][ыі][қкғг])?(?:[дтл][ае]р)?(?:с?[ыі]|[ыі]?[мң](?:[ыі]з)?)?"
-    r"(?:н?[дт][ае](?:[ғг][ыі]|й[ыі]?|н)?|[ндт][ыі]ң?|н[ае]?н?|[ғқгк]?[ае]|[мбп]ен)?"
+_ORDINAL_ENDING = re.compile(r"(?:с?[ыі]?н)?ш[ыі](?P<rest>.*)")
+_CYRILLIC_WORD = re.compile(r"[\u0400-\u04ff]+")
+
+# A number before one of these nouns is a date, and so an ordinal: 1940 жылы. But not in "2000 жыл бұрын" (2000 years
+# ago), "1500 жылдығы" (the 1500th anniversary) or "2000 жылқы" (2000 horses).
+_DATE_NOUN_ENDING = (
+    r"(?:[дтл][ае]р)?(?:с?[ыі])?(?:н?[дт][ае](?:[ғг][ыі]|н)?|[ндт][ыі]ң?|н[ае]?н?|[ғқгк][ае]|[ғг][ыі]|[мбп]ен)?\b"
 )
-_YEAR = re.compile(r"жж?\b|жыл(?!д[ыі][қғ]|\w* (?:бұрын|бойы|өмір|уақыт))")
-_DECADE = re.compile(r"жылдар")
-_CENTURY = re.compile(r"ғасыр(?!л[ыі][қғ]|\w* (?:бұрын|бойы|өмір|уақыт))|ғғ?\b")
-_MONTH = re.compile("|".join(month.replace("йек", "йе[кг]") for month in MONTHS))
+_NOT_A_DURATION = r"(?! (?:бұрын|бойы\b|өмір|уақыт|астам|аса\b|жуық|тарта\b))"
+_YEAR = re.compile(rf"жылы\b|жыл{_DATE_NOUN_ENDING}{_NOT_A_DURATION}")
+_DECADE = re.compile(rf"жылдар{_DATE_NOUN_ENDING}{_NOT_A_DURATION}")
+_CENTURY = re.compile(rf"ғасыр{_DATE_NOUN_ENDING}{_NOT_A_DURATION}")
+_MONTH = re.compile(rf"(?:{'|'.join(MONTHS)}|қыркүйег){_DATE_NOUN_ENDING}")
+
+_YEAR_ABBREVIATION = re.compile(
+    r"(?:(?<=\b[12]\d{3}) ?(?:ж\b|г\.)|(?<=\b(?:19|20)\d\d) ?г\b)(?!\.? ?[жг]\b)\.?(?=(?P<next> ?\w*))"
+)
+_YEAR_FORM_BEFORE = {"бастап": "жылдан", "бері": "жылдан", "дейін": "жылға", "қарай": "жылға"}
+_OTHER_ABBREVIATIONS = {
+    re.compile(r"(?<=\d\d) ?(?:ж\.? ?ж|гг)\b\.?"): " жылдары ",
+    re.compile(r"(?<=[\dIVXІХ]) ?ғ\.? ?ғ\b\.?"): " ғасырлар ",
+    re.compile(r"(?<=[\dIVXІХ]) ?ғ\b\.?"): " ғасыр ",
+}
+
+
+def expand_date_words(text: str) -> str:
+    """Writes out ж., жж., ғ. and ғғ. after a number."""
+    for abbreviation, word in _OTHER_ABBREVIATIONS.items():
+        text = abbreviation.sub(word, text)
+    return _YEAR_ABBREVIATION.sub(_year_word, text)
+
+
+def _year_word(match: re.Match[str]) -> str:
+    next_word = match["next"].strip()
+    if next_word.isdecimal() and len(next_word) <= 2:  # the day follows: 2020 жылғы 5 мамыр
+        return " жылғы "
+    return f" {_YEAR_FORM_BEFORE.get(next_word, 'жылы')} "
 
 
 def speak(numeral: Numeral) -> str | None:
-    """None for letters that only look like a Roman numeral."""
+    """The words, or None for letters that only look like a Roman numeral."""
     suffix = numeral.suffix.replace("i", "і")
-    # One letter is an initial or a variable, unless a century follows.
-    if len(numeral.roman) == 1 and not re.match("ғасыр|ғғ?\\b", suffix or numeral.before):
+    noun = suffix or " ".join(numeral.next_words)
+    if numeral.roman and not _CYRILLIC_WORD.match(noun):
         return None
-    if numeral.roman and not re.match(r"[\u0400-\u04ff]", suffix or numeral.before):
+    if len(numeral.roman) == 1 and not noun.startswith(("ғасыр", "тоқсан")):  # an initial or a variable
         return None
-    words = cardinal(numeral.digits, "kz")
-    if len(numeral.fraction) > len(PARTS):
-        words += f" бүтін {cardinal(numeral.fraction, 'kz')}"
-    elif numeral.fraction:
-        words += f" бүтін {PARTS[len(numeral.fraction) - 1]} {cardinal(str(int(numeral.fraction)), 'kz')}"
-    plain = not (numeral.fraction or numeral.sign)
-    # The suffix's harmony tells which word was spoken: 5%-ға, 5%-ке.
-    sign = "процент" if numeral.sign == "%" and re.match("[^абым]*[еі]", suffix) else _SIGNS[numeral.sign]
-    words = f"{words} {sign}".strip()
-    if plain and (ending := _ORDINAL_ENDING.fullmatch(suffix)) and ENDING.fullmatch(ending[1]):
-        return ordinal(words) + ending[1]
+    words = _quantity(numeral, suffix)
+    typed_ordinal = _ORDINAL_ENDING.fullmatch(suffix)
+    if numeral.is_plain and typed_ordinal and ENDING.fullmatch(typed_ordinal["rest"]):
+        return attach(ordinal(words), typed_ordinal["rest"]) if typed_ordinal["rest"] else ordinal(words)
     if suffix and ENDING.fullmatch(suffix):
-        return _attach(words, suffix)
-    # A hyphen before a noun stands for the ordinal's ending: 5-сынып.
-    before_noun = numeral.hyphen and suffix not in ("ақ", "ау") and re.match(r"[\u0400-\u04ff]{3}", suffix)
-    if plain and (numeral.roman or before_noun or _dates_something(numeral, suffix or numeral.before)):
-        words = ordinal(cardinal(numeral.digits.lstrip("0") or "0", "kz"))
-    return f"{words} {numeral.suffix}"
+        words = attach(words, suffix)
+    elif numeral.is_plain and _is_ordinal(numeral, noun):
+        return f"{ordinal(cardinal(str(numeral.value), 'kz'))} {numeral.suffix}"
+    else:
+        words = f"{words} {numeral.suffix}"
+    return f"нөмір {words}" if numeral.has_number_sign else words
 
 
-def ordinal(words: str) -> str:
-    last = words.rpartition(" ")[2]
-    vowel = "ы" if [letter for letter in last if letter in _VOWELS][-1] in "аоұы" else "і"
-    if last == "жиырма":
-        return f"{words}сыншы"
-    return _attach(words, f"{'' if last[-1] in _VOWELS else vowel}нш{vowel}")
+def _quantity(numeral: Numeral, suffix: str) -> str:
+    words = [cardinal(numeral.digits, "kz")]
+    if numeral.denominator:
+        words.insert(0, attach(cardinal(str(numeral.denominator), "kz"), "дан"))
+    if len(numeral.decimals) > len(DENOMINATORS):
+        words += ["бүтін", cardinal(numeral.decimals, "kz")]
+    elif numeral.decimals:
+        words += ["бүтін", DENOMINATORS[len(numeral.decimals) - 1], cardinal(str(int(numeral.decimals)), "kz")]
+    if numeral.scale:
+        words.append(SCALE_ABBREVIATIONS[numeral.scale].kk if numeral.scale in SCALE_ABBREVIATIONS else numeral.scale)
+    if numeral.unit == PERCENT and re.match("[^абым]*[еі]", suffix):
+        words.append("процент")  # the ending's vowel tells which word was spoken: 5%-ға, 5%-ке
+    elif numeral.unit:
+        words.append(numeral.unit.kk)
+    return " ".join(words)
 
 
-def _attach(words: str, ending: str) -> str:
-    if words.endswith("қырық") and ending[0] in _VOWELS:
-        return f"{words[:-2]}қ{ending}"
-    if words[-1] in "ыі" and ending[:2] in ("ау", "еу"):  # екі + еу
-        return words[:-1] + ending
-    if re.match("[дт](аған|еген)", ending):  # thousands of
-        words = words.removeprefix("бір ")
-    return words + ending
-
-
-def _dates_something(numeral: Numeral, noun: str) -> bool:
+def _is_ordinal(numeral: Numeral, noun: str) -> bool:
+    """Whether a number without an ordinal's ending is read as one. `noun` is the text after it."""
+    before_noun = (word := _CYRILLIC_WORD.match(noun)) and len(word[0]) >= 3  # not a particle such as -ақ
     return bool(
-        (numeral.is_year and _YEAR.match(noun))
+        numeral.roman
+        or (before_noun and numeral.has_hyphen)  # 5-сынып
+        or (numeral.has_number_sign and _CYRILLIC_WORD.match(noun))  # №5 мектеп
+        or (numeral.could_be_year and _YEAR.match(noun))
         or (numeral.value % 10 == 0 and _DECADE.match(noun))
         or (1 <= numeral.value <= 31 and _MONTH.match(noun))
         or (1 <= numeral.value <= 21 and _CENTURY.match(noun))
