@@ -11,8 +11,22 @@ from espnet_avsr.io.errors import UserError, suggestion
 from espnet_avsr.io.files import shown
 
 # What systems may differ in. The other options decide the data, which is the same for all.
-_SYSTEM_KEYS: tuple[str, ...] = ("title", "asr_config", "asr_args", "token_type", "nbpe", "bpemode", "pretrained_model")
-_SYSTEM_KEYS += ("inference_config", "inference_args", "use_lm", "lm_config", "lm_args", "use_ngram")
+_SYSTEM_KEYS = (
+    "title",
+    "asr_config",
+    "asr_args",
+    "token_type",
+    "nbpe",
+    "bpemode",
+    "pretrained_model",
+    "inference_config",
+    "inference_args",
+    "use_lm",
+    "lm_config",
+    "lm_args",
+    "use_ngram",
+)
+_SEED_STEP = 1000  # ESPnet seeds each epoch with seed + epoch, so neighbouring seeds would share their shuffles
 
 
 @dataclass(frozen=True)
@@ -25,8 +39,8 @@ class Design:
     options: dict[str, Any] = field(default_factory=dict)
     conditions: tuple[str, ...] = ()
     bootstrap: Literal["utterance", "speaker"] = "utterance"
-    baseline: str | None = None  # the others are tested against it
-    proposed: str | None = None  # and against this, whose errors are analysed beside the baseline's
+    baseline: str | None = None  # the other systems are tested against it
+    proposed: str | None = None  # they are tested against this too, and its errors are analysed
     audio_only: str | None = None  # for the synergy index
     video_only: str | None = None
 
@@ -34,16 +48,16 @@ class Design:
     def read(cls, path: Path) -> "Design":
         file = find_config(path)
         design = construct(cls, load_config(file), shown(file), name=file.stem)
-        systems = {name: dict(own) for name, own in design.systems.items() if own is not None}
+        systems = {name: dict(options) for name, options in design.systems.items() if options is not None}
         if not systems or not design.seeds or len(set(design.seeds)) < len(design.seeds):
             raise UserError(f"{shown(file)} needs at least one system and one seed, and no seed twice")
-        for name, own in systems.items():
-            if unknown := sorted(own.keys() - {*_SYSTEM_KEYS}):
+        for name, options in systems.items():
+            if unknown := sorted(options.keys() - {*_SYSTEM_KEYS}):
                 raise UserError(f"unknown config key systems.{name}.{unknown[0]}{suggestion(unknown[0], _SYSTEM_KEYS)}")
             for key in ("asr_config", "inference_config", "lm_config"):
-                if key in own and (beside := file.parent / str(own[key])).is_file():
-                    own[key] = beside.resolve()
-        if len({str(own.get("title", name)) for name, own in systems.items()}) < len(systems):
+                if key in options and (beside := file.parent / str(options[key])).is_file():
+                    options[key] = beside.resolve()
+        if len({str(options.get("title", name)) for name, options in systems.items()}) < len(systems):
             raise UserError(f"{shown(file)} gives two systems one title")
         for role in (design.baseline, design.proposed, design.audio_only, design.video_only):
             if role and role not in design.systems:
@@ -54,13 +68,13 @@ class Design:
         return replace(design, systems=dict(systems))
 
     def narrowed(self, systems: list[str] | None, seeds: int | None) -> "Design":
-        """Some of the systems, and the first seeds. More seeds than the file has go on in steps of 1000."""
+        """The study with only these systems and this many seeds. Seeds are added if the file has too few."""
         for name in systems or ():
             if name not in self.systems:
                 raise UserError(f"--systems: there is no system {name}{suggestion(name, self.systems)}")
-        more = (max(self.seeds) + 1000 * n for n in range(1, seeds or 0))
-        kept = {name: own for name, own in self.systems.items() if not systems or name in systems}
-        return replace(self, systems=kept, seeds=(*self.seeds, *more)[:seeds])
+        more_seeds = (max(self.seeds) + _SEED_STEP * n for n in range(1, seeds or 0))
+        kept = {name: options for name, options in self.systems.items() if not systems or name in systems}
+        return replace(self, systems=kept, seeds=(*self.seeds, *more_seeds)[:seeds])
 
     def title(self, system: str) -> str:
         return str((self.systems[system] or {}).get("title", system))

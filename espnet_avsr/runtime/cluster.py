@@ -1,4 +1,4 @@
-"""A Dask cluster as an executor: one that is running, or one that a config file asks a job queue for."""
+"""A Dask cluster as an executor: one that is already running, or one whose workers we submit to Slurm."""
 
 import logging
 import subprocess
@@ -22,7 +22,7 @@ def cluster(scheduler: str | Mapping[str, Any]) -> Iterator[Executor]:
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with ExitStack() as stack:
         try:
-            address = scheduler if isinstance(scheduler, str) else _slurm(dict(scheduler), stack)
+            address = scheduler if isinstance(scheduler, str) else _start_slurm_cluster(dict(scheduler), stack)
             client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise UserError(f"--scheduler: no cluster could be reached or started: {first_line(error)}") from None
@@ -32,18 +32,19 @@ def cluster(scheduler: str | Mapping[str, Any]) -> Iterator[Executor]:
         yield client.get_executor(pure=False)
 
 
-def _slurm(settings: dict[str, Any], stack: ExitStack) -> Any:
-    """Dask would listen on every interface, and whoever reaches it can run code. Here that takes an `interface`."""
+def _start_slurm_cluster(settings: dict[str, Any], stack: ExitStack) -> Any:
+    """Listens on loopback unless the settings name an `interface`, because whoever reaches Dask can run code."""
     from dask_jobqueue import SLURMCluster
 
     jobs = settings.pop("jobs", 1)
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     worker = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", *settings.pop("worker_extra_args", [])]
     if not settings.get("interface"):
-        scheduler["host"], worker = "127.0.0.1", ["--host", "127.0.0.1", *worker]
+        scheduler["host"] = "127.0.0.1"
+        worker = ["--host", "127.0.0.1", *worker]
     scheduler |= settings.pop("scheduler_options", {})
     slurm = stack.enter_context(SLURMCluster(scheduler_options=scheduler, worker_extra_args=worker, **settings))
-    # Dask would only log a job that is refused, and wait for it for ever.
+    # Dask would only log a job that Slurm refuses, and then wait for it forever.
     trial = subprocess.run(["sbatch", "--test-only"], input=slurm.job_script(), capture_output=True, text=True)
     if trial.returncode:
         raise RuntimeError(trial.stderr)
