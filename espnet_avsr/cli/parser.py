@@ -1,7 +1,9 @@
-"""Options in either spelling, and mistakes in one line."""
+"""The option parser of every command, and checks that several commands share. A mistake is reported in one line."""
 
 import argparse
+import os
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
@@ -23,8 +25,17 @@ class Parser(argparse.ArgumentParser):
         raise UserError(f"{message}; see {self.prog} --help")
 
     def parse(self, words: list[str]) -> argparse.Namespace:
+        """Parses the options, and checks that the folder of an `--out` option can be written, before any work."""
+        args = self.parse_args(self._with_declared_names(words))
+        if getattr(args, "out", None):
+            require_writable(Path(args.out))
+        return args
+
+    def _with_declared_names(self, words: list[str]) -> list[str]:
+        """--stop-stage and --stop_stage are one option."""
         known = {option.replace("_", "-"): option for option in self._option_string_actions}
-        spelled, rest = list[str](), iter(words)
+        spelled: list[str] = []
+        rest = iter(words)
         for word in rest:
             name, equals, value = word.partition("=")
             if word == "--":
@@ -39,7 +50,7 @@ class Parser(argparse.ArgumentParser):
                 spelled.append(f"{option}={next(rest, '')}")
             else:
                 spelled.append(option + equals + value)
-        return self.parse_args(spelled)
+        return spelled
 
     def add_jobs(self) -> None:
         self.add_argument("--nj", type=at_least(1), default=cores(), help="processes (default: one for each core)")
@@ -76,10 +87,23 @@ def at_least(lowest: int) -> Callable[[str], int]:
     return convert
 
 
+def require_writable(folder: Path) -> None:
+    """Checks that files can be made in the folder, which need not exist yet. It leaves nothing behind."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not existing.is_dir():
+        raise UserError(f"cannot write to {shown(folder)}: {shown(existing)} is not a folder; give another --out")
+    try:
+        # Only a real attempt is sure: permissions do not show a read-only disk or a network share's rules.
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        raise UserError(f"cannot write to {shown(folder)}: {error.strerror}; give another --out") from None
+
+
 def require_unused(folder: Path) -> None:
-    """A command that makes a whole folder replaces nobody's files."""
+    """For a command that makes a whole folder, beside its final place: it must replace nobody's files."""
     if folder.exists() and (folder.is_file() or any(folder.iterdir()) or folder == Path.cwd()):
         raise UserError(f"{shown(folder)} is there already: delete it, or give another --out")
+    require_writable(folder.parent)
 
 
 def outputs_for(inputs: list[Path], folder: Path, suffix: str) -> dict[Path, Path]:
