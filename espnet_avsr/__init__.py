@@ -7,13 +7,16 @@ from espnet_avsr.io.errors import UserError
 
 if TYPE_CHECKING:
     from espnet_avsr.search.interface import Word
+    from espnet_avsr.speech2text import Speech2Text
     from espnet_avsr.transcribe.recognizer import Recognizer
     from espnet_avsr.transcribe.transcript import Segment, Transcript
 
-__all__ = ["Recognizer", "Segment", "Transcript", "UserError", "Word"]
+__all__ = ["Recognizer", "Segment", "Speech2Text", "Transcript", "UserError", "Word"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "Speech2Text":
+        return import_module("espnet_avsr.speech2text").Speech2Text
     if name in __all__:  # imported on demand, because they load torch and FFmpeg
         return getattr(import_module("espnet_avsr.transcribe.recognizer"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

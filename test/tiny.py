@@ -32,10 +32,10 @@ def config_of(name, towers=None, audio="hubert", **changes):
 
 
 def model_of(name, towers=None, audio="hubert", **changes):
-    from espnet_avsr.store.build import build_model
+    from espnet_avsr.models.families import untrained_model
 
     torch.manual_seed(0)
-    return build_model({**config_of(name, towers, audio, **changes), "token_list": TOKENS})
+    return untrained_model({**config_of(name, towers, audio, **changes), "token_list": TOKENS}).build_network()
 
 
 def random_clip(model, samples, frames, seed=0, faceless=slice(0)):

@@ -8,7 +8,7 @@ from espnet_avsr.cli.parser import Parser, outputs_for, report
 from espnet_avsr.io.errors import USER_ERROR_STATUS, UserError, suggestion
 from espnet_avsr.io.files import shown, write_lines
 from espnet_avsr.io.progress import meter
-from espnet_avsr.store.published import PUBLISHED
+from espnet_avsr.models.published import PUBLISHED
 
 _FORMATS = ("txt", "json", "srt", "vtt", "ctm", "html")
 

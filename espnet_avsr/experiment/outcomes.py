@@ -51,7 +51,7 @@ class Outcome:
             facts.get("parameters"),
             facts["real_time_factor"],
             facts.get("device", UNKNOWN),
-            "Whisper's" if plan.config.get("frontend") == "whisper" else plan.run.token_type,
+            plan.model.own_tokens or plan.run.token_type,
             len(Tokenizer(plan.token_dir).tokens),
         )
 

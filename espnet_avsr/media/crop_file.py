@@ -54,17 +54,21 @@ def load_face_mask(path: Path) -> np.ndarray:
 @removing_damaged
 def load_crops(path: Path, pixels: Pixels) -> tuple[np.ndarray, np.ndarray]:
     """Crops as uint8 (T, size, size, 1 or 3), and the face mask (T,)."""
-    reformatter, form = VideoReformatter(), "gray" if pixels.grey else "rgb24"
     with _stored(path) as container:
         face = _face_mask(container, path)
         container.streams.video[0].codec_context.thread_count = 1
-        frames = [
-            reformatter.reformat(frame, pixels.size, pixels.size, form, threads=1).to_ndarray()
-            for frame in container.decode(video=0)
-        ]
-    if len(frames) != len(face):
+        crops = resized_crops(container.decode(video=0), pixels)
+    if len(crops) != len(face):
         raise damaged(path)
-    return np.stack(frames).reshape(len(face), pixels.size, pixels.size, -1), face
+    return crops, face
+
+
+def resized_crops(crops: Iterable[av.VideoFrame], pixels: Pixels) -> np.ndarray:
+    """Crops in the form that a model wants: uint8 (T, size, size, 1 or 3)."""
+    reformatter = VideoReformatter()
+    form, channels = ("gray", 1) if pixels.grey else ("rgb24", 3)
+    arrays = [reformatter.reformat(crop, pixels.size, pixels.size, form, threads=1).to_ndarray() for crop in crops]
+    return np.array(arrays, np.uint8).reshape(len(arrays), pixels.size, pixels.size, channels)
 
 
 @contextmanager

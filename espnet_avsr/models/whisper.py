@@ -1,72 +1,45 @@
-"""Whisper, through transformers, as a model that ESPnet's trainer can fine-tune."""
+"""The Whisper family: as it is published, or fine-tuned by the recipe."""
 
-import math
-from collections.abc import Sequence
-from typing import Any, Literal
-
-import numpy as np
-import torch
-from espnet2.train.abs_espnet_model import AbsESPnetModel
-from torch import Tensor, nn
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Self
 
 from espnet_avsr.io.errors import UserError
-from espnet_avsr.media.source import ENCODER_RATE, SAMPLE_RATE
-from espnet_avsr.nn.pretrained import PretrainedNetwork
-from espnet_avsr.text.tokens import UNKNOWN, joined
+from espnet_avsr.models.contract import ModelFacts, SearchSetup, TrainableModel
+from espnet_avsr.runtime.device import choose_device
 
-_IGNORED = -100
+if TYPE_CHECKING:
+    from espnet_avsr.nn.whisper import WhisperNetwork
+    from espnet_avsr.search.interface import Search
 
 
-class Whisper(AbsESPnetModel):
-    """Every input is padded to `window` seconds: Whisper's own 30, or a second over the longest training utterance.
+class Whisper(TrainableModel):
+    default_search = "avsr"
+    own_tokens = "Whisper's"
+    network: "WhisperNetwork"
 
-    The recipe's tokens only carry the text here, where Whisper's own tokenizer cuts it anew.
-    """
+    @classmethod
+    def pretrained(cls, name: str, lang: str) -> Self:
+        """A Whisper model of transformers, by its hub name or folder."""
+        return cls({"frontend_conf": {"audio": {"name": name}}, **asdict(ModelFacts([], lang=lang))}, name)
 
-    measures = ("loss", "acc")
-    video = None
-    cpu_bf16 = False
+    @property
+    def has_ctc(self) -> bool:
+        return False
 
-    def __init__(
-        self, name: str, token_list: Sequence[str], lang: str, longest: float, window: Literal[30, "training"] = 30
-    ) -> None:
-        from transformers import WhisperProcessor
+    def build_network(self) -> "WhisperNetwork":
+        from espnet_avsr.config.construct import construct
+        from espnet_avsr.nn.whisper import WhisperNetwork
 
-        super().__init__()
-        self.tower = PretrainedNetwork(name, "audio", ["whisper"], "AutoModelForSpeechSeq2Seq")
-        self.processor = WhisperProcessor.from_pretrained(name)
-        self.window, self._token_list = 30 if window == 30 else min(30, math.ceil(longest) + 1), token_list
-        net, encoder = self.tower.net, self.tower.net.model.encoder
-        self.prompt = {"language": lang, "task": "transcribe"} if net.generation_config.is_multilingual else {}
-        self.processor.tokenizer.set_prefix_tokens(**self.prompt, predict_timestamps=False)
-        positions = encoder.embed_positions.weight[: self.window * ENCODER_RATE].clone()
-        encoder.embed_positions = nn.Embedding.from_pretrained(positions)
-        net.config.max_source_positions = encoder.max_source_positions = len(positions)
-        self.tower.freeze([encoder.embed_positions], encoder.layers, 0)
+        config = self.config
+        branches = config.get("frontend_conf") or {}
+        unused = [key for key in ("specaug", "encoder", "decoder", "model_conf", "pretrain_conf") if config.get(key)]
+        unused += [f"frontend_conf.{key}" for key in branches if key != "audio" and branches[key]]
+        if unused:
+            raise UserError(f"config key {unused[0]} has no effect with Whisper, which is a whole model")
+        facts = {key: config[key] for key in ("token_list", "lang", "longest")}
+        return construct(WhisperNetwork, branches.get("audio"), "frontend_conf.audio", **facts)
 
-    def features(self, sounds: Sequence[np.ndarray]) -> Any:
-        """`input_features` and their `attention_mask`, on the model's device."""
-        size = {"max_length": self.window * SAMPLE_RATE, "sampling_rate": SAMPLE_RATE}
-        found = self.processor.feature_extractor(list(sounds), return_tensors="pt", return_attention_mask=True, **size)
-        return found.to(self.tower.net.device)
+    def search(self, setup: SearchSetup) -> "Search":
+        from espnet_avsr.search.whisper import WhisperSearch
 
-    def forward(self, text: Tensor, speech: Tensor, speech_lengths: Tensor, utt_id: Sequence[str], **_: Tensor) -> Any:
-        net, rows = self.tower.net, []
-        for key, ids, samples in zip(utt_id, text.tolist(), speech_lengths.tolist(), strict=True):
-            words = joined(self._token_list[n] for n in ids if n >= 0).replace(UNKNOWN, "")
-            rows.append(torch.tensor(self.processor.tokenizer(f" {words}").input_ids))
-            if samples > self.window * SAMPLE_RATE or len(rows[-1]) > net.config.max_target_positions:
-                raise UserError(f"{key} is too long for Whisper: lower --max_wav_duration")
-        labels = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=_IGNORED).to(text.device)
-        sounds = [row[:length].cpu().numpy() for row, length in zip(speech, speech_lengths, strict=True)]
-        features = self.features(sounds).input_features
-        with torch.autocast("cpu", enabled=self.cpu_bf16):
-            logits = net(features, decoder_input_ids=labels[:, :-1].clamp(min=0), use_cache=False).logits
-        given = len(self.processor.tokenizer.prefix_tokens)  # the prompt is not predicted
-        logits, labels = logits[:, given - 1 :].flatten(0, 1).float(), labels[:, given:].flatten()
-        loss = nn.functional.cross_entropy(logits, labels, ignore_index=_IGNORED)
-        accuracy = (logits.argmax(1) == labels).sum() / (labels != _IGNORED).sum()
-        return loss[None], {"loss": loss.detach()[None], "acc": accuracy[None]}, text.new_tensor([len(text)])
-
-    def collect_feats(self, **batch: Any) -> dict[str, Tensor]:
-        raise NotImplementedError("Whisper normalises its own features")
+        return WhisperSearch(self.network.to(choose_device(setup.device)), self.info, setup.options, setup.word_times)

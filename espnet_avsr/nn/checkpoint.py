@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
+from espnet_avsr.nn.network import Network
 
 
 def read_checkpoint(file: Path, fix: str = "") -> dict[str, Any]:
-    """`fix` ends the message about a damaged one."""
+    """`fix` ends the message about a damaged file."""
     if not file.is_file():
         raise UserError(f"{shown(file)} does not exist: has training finished?")
     try:
@@ -25,3 +26,27 @@ def read_checkpoint(file: Path, fix: str = "") -> dict[str, Any]:
         return dict(torch.load(file, map_location="cpu", weights_only=True))
     except Exception:  # a damaged pickle raises almost anything
         raise UserError(f"{shown(file)} is damaged, or holds more than weights, and was not loaded{fix}") from None
+
+
+def load_weights(network: Network, file: Path) -> None:
+    """Load one of ESPnet's checkpoints, or the file of `save_weights`. It must fit the network exactly."""
+    fix = ": delete it, and stage 11 makes it again" if ".ave" in file.name else ""
+    weights = read_checkpoint(file, fix)
+    if file.suffix == ".safetensors":
+        pretrained = _pretrained_prefixes(network)
+        weights |= {key: value for key, value in network.state_dict().items() if key.startswith(pretrained)}
+    try:
+        network.load_state_dict(weights.get("model", weights))  # checkpoint.pth holds the optimiser too
+    except RuntimeError:
+        raise UserError(f"{shown(file)} does not fit the model that config.yaml beside it describes") from None
+
+
+def save_weights(network: Network, file: Path) -> None:
+    """Store as safetensors all but the pretrained networks, which a pack holds in folders of their own."""
+    pretrained = _pretrained_prefixes(network)
+    own = {key: value.contiguous() for key, value in network.state_dict().items() if not key.startswith(pretrained)}
+    save_file(own, file)
+
+
+def _pretrained_prefixes(network: Network) -> tuple[str, ...]:
+    return tuple(f"{name}." for name in network.pretrained_networks())

@@ -1,4 +1,4 @@
-"""The layers that the fusions are made of. Equation numbers are the paper's."""
+"""The layers that our encoders are made of. Equation numbers are the paper's."""
 
 import torch
 from torch import Tensor, nn
@@ -37,6 +37,8 @@ class Embedding(nn.ModuleDict):
 class Attention(nn.Module):
     """Multi-head attention (eq. 3-5) as a pre-norm residual step. A wholly masked memory adds nothing."""
 
+    label: str | None = None  # its name in attention plots, in place of its name among the modules
+
     def __init__(self, size: int, heads: int, dropout: float, attends_to_itself: bool = False) -> None:
         super().__init__()
         if size % heads:
@@ -44,21 +46,36 @@ class Attention(nn.Module):
         self.heads = heads
         self.norm = nn.LayerNorm(size)
         self.memory_norm = None if attends_to_itself else nn.LayerNorm(size)
-        self.query, self.key_value, self.out = nn.Linear(size, size), nn.Linear(size, 2 * size), nn.Linear(size, size)
+        self.query = nn.Linear(size, size)
+        self.key_value = nn.Linear(size, 2 * size)
+        self.out = nn.Linear(size, size)
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, stream: Stream, memory: Stream) -> Stream:
-        normed = self.norm(stream.values)
-        key, value = self.key_value(self.memory_norm(memory.values) if self.memory_norm else normed).chunk(2, dim=2)
-        present = memory.mask.any(1, keepdim=True)
-        q, k, v = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in (self.query(normed), key, value))
-        attended = nn.functional.scaled_dot_product_attention(q, k, v, (memory.mask | ~present)[:, None, None])
-        update = self.out(attended.transpose(1, 2).flatten(2)) * present[:, :, None]
+        has_memory = memory.mask.any(1, keepdim=True)
+        visible = (memory.mask | ~has_memory)[:, None, None]  # a softmax over no keys would be NaN
+        attended = nn.functional.scaled_dot_product_attention(*self._projections(stream, memory), visible)
+        update = self.out(attended.transpose(1, 2).flatten(2)) * has_memory[:, :, None]
         return stream.with_values(stream.values + self.dropout(update))
+
+    def weights(self, stream: Stream, memory: Stream) -> Tensor:
+        """The attention weights (B, heads, steps of `stream`, steps of `memory`), for plots."""
+        queries, keys, _ = self._projections(stream, memory)
+        scores = queries @ keys.mT / keys.shape[3] ** 0.5
+        return scores.masked_fill(~memory.mask[:, None, None], -torch.inf).softmax(3).nan_to_num()
+
+    def _projections(self, stream: Stream, memory: Stream) -> tuple[Tensor, Tensor, Tensor]:
+        """Queries, keys and values, each (B, heads, T, size / heads)."""
+        normed = self.norm(stream.values)
+        keys, values = self.key_value(self.memory_norm(memory.values) if self.memory_norm else normed).chunk(2, dim=2)
+        return self._by_head(self.query(normed)), self._by_head(keys), self._by_head(values)
+
+    def _by_head(self, values: Tensor) -> Tensor:
+        return values.unflatten(2, (self.heads, -1)).transpose(1, 2)
 
 
 class StreamLayer(nn.Module):
-    """One stream's share of a layer."""
+    """The part of an encoder layer that belongs to one stream."""
 
     def __init__(self, size: int, heads: int, units: int, dropout: float, history: bool, cross_modal: bool) -> None:
         super().__init__()
@@ -68,6 +85,12 @@ class StreamLayer(nn.Module):
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(size), nn.Linear(size, units), nn.GELU(), nn.Linear(units, size), nn.Dropout(dropout)
         )
+
+    def label_attention(self, prefix: str) -> None:
+        """Name the attention modules for plots."""
+        for kind, attention in (("self", self.intra), ("history", self.history), ("cross_modal", self.cross)):
+            if attention is not None:
+                attention.label = f"{prefix}.{kind}_attn"
 
     def history_attention(self, levels: list[Stream]) -> Stream:
         """Attend to the latest level, then to all levels so far, joined along time (eq. 6-8)."""

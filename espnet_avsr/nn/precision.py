@@ -20,7 +20,7 @@ def cast_to_bf16(model: nn.Module) -> None:
     """The model must be on its device already, and cannot be moved, trained or saved afterwards."""
     modules: list[Any] = list(model.modules())
     for net in modules:
-        if hasattr(net, "feature_extractor") and net.config.model_type in WAV2VEC2_FAMILY:
+        if hasattr(net, "feature_extractor") and hasattr(net, "config") and net.config.model_type in WAV2VEC2_FAMILY:
             _halve(net)
 
 

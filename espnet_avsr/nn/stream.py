@@ -1,6 +1,7 @@
-"""The unit that frontends and fusions pass on."""
+"""A stream: the values, mask and rate that frontends and encoders pass on."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -20,6 +21,10 @@ class Stream:
     def hiding(self, hidden: Tensor) -> "Stream":
         """The stream with the steps masked where `hidden`, (B, T) or (B, 1), is true."""
         return replace(self, mask=self.mask & ~hidden)
+
+    def lengths(self) -> Tensor:
+        """(B,): how many steps each utterance has up to its last unmasked one; 0 if all are masked."""
+        return (self.mask.flip(1).cumsum(1) > 0).sum(1)
 
     def zeroed(self) -> Tensor:
         """The values, with zeros at masked steps."""
@@ -44,10 +49,10 @@ class Stream:
         return self.zeroed().sum(1, keepdim=True) / self._broadcast(self.mask.sum(1, keepdim=True).clamp(min=1))
 
     def standardised(self, floor: float) -> "Stream":
-        """Each utterance less its mean over time, at unit power overall (eq. 1). `floor` keeps stillness still."""
+        """Each utterance with zero mean over time and unit variance (eq. 1). `floor` limits the gain on silence."""
         centred = self.with_values(self.values - self.mean()).zeroed()
         power = self.with_values(centred.square().reshape(*self.mask.shape, -1).mean(2)).mean()
-        scale = (power + floor**2).clamp(min=floor**2).rsqrt()  # ONNX's optimiser drops the addition of so little
+        scale = (power + floor**2).clamp(min=floor**2).rsqrt()  # ONNX's optimiser removes so small an addition
         return self.with_values(centred * self._broadcast(scale))
 
     def resampled(self, rate: int, steps: int) -> "Stream":
@@ -61,5 +66,29 @@ class Stream:
         return per_step.reshape(*per_step.shape, *[1] * (self.values.ndim - 2))
 
 
+class FeatureSizes(int):
+    """The frontend's output size: the sum over its streams for ESPnet's encoders, and `of_streams` for ours."""
+
+    of_streams: dict[str, int]
+
+    @classmethod
+    def of(cls, of_streams: dict[str, int]) -> Self:
+        sizes = cls(sum(of_streams.values()))
+        sizes.of_streams = of_streams
+        return sizes
+
+
+def is_exporting() -> bool:
+    """Whether a graph is being traced. It then gets one utterance with no padding, and cannot have loops."""
+    return torch.compiler.is_exporting() or torch.jit.is_tracing()
+
+
+def random_spans(batch: int, steps: int, share: float, span: int, device: torch.device) -> Tensor:
+    """A mask (batch, steps) of spans of `span` steps, which would cover `share` of the steps if none overlapped."""
+    starts = torch.rand(batch, 1, steps + span - 1, device=device) < share / span
+    return torch.nn.functional.max_pool1d(starts.float(), span, 1)[:, 0] > 0
+
+
 def length_mask(lengths: Tensor, steps: int) -> Tensor:
+    """(B, steps), true for the first `lengths` steps of each row."""
     return torch.arange(steps, device=lengths.device) < lengths[:, None]

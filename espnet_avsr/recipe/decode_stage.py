@@ -22,11 +22,12 @@ from espnet_avsr.recipe.plan import DATA_DIGEST, Plan, as_tag
 from espnet_avsr.recipe.step import Step, say, stamp_of
 from espnet_avsr.runtime.parallel import map_or_raise
 from espnet_avsr.store.folder import CONFIG, DECODE_CONFIG
+from espnet_avsr.store.migrations import migrate_config_file
 
 if TYPE_CHECKING:
     from espnet_avsr.media.clip import Clip
     from espnet_avsr.search.interface import Search
-    from espnet_avsr.store.stored import Decoding
+    from espnet_avsr.store.decoding import Decoding
 
 DECODING = "decoding.json"
 _TABLES = ("text", "token", "token_int", "score")
@@ -47,6 +48,7 @@ def search_config(plan: Plan) -> dict[str, Any]:
 
 def decode(plan: Plan) -> Iterator[Step]:
     checkpoint, training, folder = plan.checkpoint(), stamp_of(plan.asr_dir), decode_dir(plan)
+    migrate_config_file(plan.asr_dir / CONFIG)
     if (size := read_yaml(plan.asr_dir / CONFIG).get("roi_size")) != plan.dump.roi_size:
         raise UserError(f"{shown(plan.asr_dir)} was trained on --roi_size {size}: run from --stage 3 with that size")
     model: tuple[object, ...] = (content_digest(checkpoint), training, plan.search, *language_models(plan)[2])
@@ -60,18 +62,18 @@ def decode(plan: Plan) -> Iterator[Step]:
     _loaded.cache_clear()
 
 
-def _decoding(plan: Plan, config: dict[str, Any]) -> "Decoding":
+def decoding_of(plan: Plan, config: dict[str, Any]) -> "Decoding":
     from espnet_avsr.search.options import SearchOptions
-    from espnet_avsr.store.stored import Decoding
+    from espnet_avsr.store.decoding import Decoding
 
     neural, word_lm, _ = language_models(plan)
-    return Decoding(plan.asr_dir, SearchOptions.of(config), str(plan.checkpoint()), neural, word_lm, plan.run.ngpu)
+    return Decoding(plan.asr_dir, SearchOptions.of(config), str(plan.checkpoint()), neural, word_lm, plan.run.device)
 
 
 def _decode(held_out: HeldOut, version: str, folder: Path) -> None:
     """The real-time factor runs from stored clips to hypotheses, without loading the model or corrupting the clips."""
     plan, items, search = held_out.plan, held_out.items(), search_config(held_out.plan)
-    decoding, started = _decoding(plan, search), time.perf_counter()
+    decoding, started = decoding_of(plan, search), time.perf_counter()
     batches, work = list(batched(items, decoding.options.batch_size)), partial(_recognise, decoding, version)
     results = list(map_or_raise(work, batches, plan.cluster or 1, f"decoding {held_out.name}"))
     rows = [row for result in results for row in result["rows"]]
@@ -110,7 +112,7 @@ def _recognise(decoding: "Decoding", version: str, batch: Sequence[Item]) -> dic
         "rows": [(h.text, " ".join(h.tokens), " ".join(map(str, h.token_ids)), f"{h.score:.4f}") for h in found],
         "seconds": seconds + time.perf_counter() - started,
         "parameters": recogniser.info.parameters,
-        "device": describe_device(min(gpus_to_use(decoding.ngpu), 1)),
+        "device": describe_device(0 if decoding.device == "cpu" else min(gpus_to_use(None), 1)),
     }
 
 
@@ -124,7 +126,7 @@ def _tune(plan: Plan, folder: Path) -> None:
     from espnet_avsr.search.ctc import CtcSearch
     from espnet_avsr.search.tuning import tuned
 
-    decoding = _decoding(plan, plan.search)
+    decoding = decoding_of(plan, plan.search)
     recogniser = decoding.load()
     assert isinstance(recogniser, CtcSearch) and recogniser.words
     items = sorted(HeldOut(plan, plan.run.valid_set).items(), key=lambda item: digest(item[0].id))[:_TUNING_UTTERANCES]

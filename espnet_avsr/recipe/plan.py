@@ -13,12 +13,14 @@ from espnet_avsr.config.files import find_config, load_config, overridden, read_
 from espnet_avsr.io.digest import content_digest, digest, remembered_digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
-from espnet_avsr.recipe.borrowing import Borrowed, borrowed_towers, config_of_stored, weights_file
+from espnet_avsr.models.contract import TrainableModel
+from espnet_avsr.models.families import untrained_model
+from espnet_avsr.recipe.borrowing import Borrowed, borrowed_networks, config_of_stored, weights_file
 from espnet_avsr.recipe.data_stage import has_own_data, is_synthetic
 from espnet_avsr.recipe.options import CorpusOptions, DumpOptions, RunOptions
 from espnet_avsr.recipe.step import stamp_of
 from espnet_avsr.recipe.workdir import Workdir
-from espnet_avsr.store.folder import CONFIG, TOWERS, default_checkpoint, pretrained_confs, streams_of
+from espnet_avsr.store.folder import CONFIG, PRETRAINED, default_checkpoint, pretrained_confs
 
 if TYPE_CHECKING:
     from espnet_avsr.train.training import Training
@@ -79,11 +81,16 @@ class Plan:
         for key, value in config.items():
             if key.endswith("_conf") and not isinstance(value, dict | None):
                 raise UserError(f"config key {key} needs keys and values, not {value!r}")
-        return config, borrowed_towers(config, self.work.exp / TOWERS, self.corpus.lang)
+        return config, borrowed_networks(config, self.work.exp / PRETRAINED, self.corpus.lang)
 
     @property
     def config(self) -> dict[str, Any]:
         return self._config_and_towers[0]
+
+    @property
+    def model(self) -> TrainableModel:
+        """The model that the config describes, to ask what it supports."""
+        return untrained_model(self.config)
 
     @cached_property
     def training(self) -> "Training":
@@ -97,7 +104,7 @@ class Plan:
         """A digest of the clips, texts and tokens that this model learns from."""
         dumps = [(self.work.raw / name / DATA_DIGEST) for name in (self.train_set, self.run.valid_set)]
         tokens = content_digest(self.token_dir / "tokens.txt")
-        return digest([*map(content_digest, dumps)], tokens, streams_of(self.config), self.dump.max_wav_duration)
+        return digest([*map(content_digest, dumps)], tokens, self.model.streams, self.dump.max_wav_duration)
 
     def training_noise(self) -> list[Path]:
         if not (folder := (self.config.get("augment_conf") or {}).get("noise_folder")):
@@ -126,7 +133,9 @@ class Plan:
 
     @cached_property
     def search_file(self) -> Path:
-        default = "decode_ngram.yaml" if self.run.use_ngram or self.run.lm else "decode_avsr.yaml"
+        default = (
+            "decode_ngram.yaml" if self.run.use_ngram or self.run.lm else f"decode_{self.model.default_search}.yaml"
+        )
         return find_config(self.run.inference_config or Path("conf", default))
 
     @cached_property

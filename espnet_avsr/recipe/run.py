@@ -134,8 +134,8 @@ def check_configs(plan: Plan, wanted: list[int]) -> None:
     model = plan.training  # may download pretrained weights
     size = f"{model.parameters / 1e6:.1f} M parameters, {model.trained_parameters / 1e6:.1f} M of them trained"
     say(size + ", in bf16" * model.bf16 + f", on {model.gpus} of the GPUs" * (model.gpus > 1))
-    if model.taken_over:
-        say(f"{model.taken_over[0]} of its {model.taken_over[1]} trained tensors start from --pretrained_model")
+    if model.transferred:
+        say(f"{model.transferred.taken} of its {model.transferred.total} trained tensors start from --pretrained_model")
     if not model.gpus and model.parameters > 50e6:
         say("That is very slow without a GPU; --asr_config conf/tuning/train_small.yaml suits a CPU.")
 

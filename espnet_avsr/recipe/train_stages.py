@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from espnet_avsr.config.files import write_yaml
 from espnet_avsr.corpus.data_dir import data_dir_digest, read_data_dir, write_data_dir
@@ -15,12 +14,13 @@ from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, shown, write_lines
 from espnet_avsr.io.tables import write_table
 from espnet_avsr.media.source import SAMPLE_RATE, Source
+from espnet_avsr.models.contract import ModelFacts
 from espnet_avsr.recipe.erased import HEARD_NOISE, TRAINED_ON, Marks, speaker_mark, utterance_mark
 from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.step import Step, report_left_out, say
 from espnet_avsr.recipe.word_times import fit_word_times
-from espnet_avsr.store.folder import TRAIN_CONFIG, default_checkpoint, streams_of
-from espnet_avsr.text.tokens import Tokenizer
+from espnet_avsr.store.folder import TRAIN_CONFIG, default_checkpoint
+from espnet_avsr.text.tokens import BPE_FILE, Tokenizer
 
 _IDENTITY = ".identity"
 
@@ -61,7 +61,7 @@ def _parts(plan: Plan) -> dict[str, Path]:
 
 def _shapes(plan: Plan) -> Step:
     def make(folder: Path) -> None:
-        tokenizer, streams, left_out = Tokenizer(plan.token_dir), streams_of(plan.config), dict[str, str]()
+        tokenizer, streams, left_out = Tokenizer(plan.token_dir), plan.model.streams, dict[str, str]()
         for part, dump in _parts(plan).items():
             utterances = [_with_streams(u, streams) for u in read_data_dir(dump, plan.work.root)]
             unfit = unfit_for_training(utterances, 0, plan.dump.max_wav_duration, tokenizer.split)
@@ -111,11 +111,17 @@ def _training(plan: Plan) -> Step:
         write_yaml(folder / TRAIN_CONFIG, plan.config)
         shutil.copytree(plan.token_dir, folder, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
         say(f"the log is {shown(folder / 'train.log')}, and the curves are in {shown(folder / 'images')}")
-        facts: dict[str, Any] = {"token_list": Tokenizer(plan.token_dir).tokens, "token_type": plan.run.token_type}
-        heard, seen = any(u.source.sound for u in learnt), any(u.source.picture for u in learnt)
-        facts["untrained_stream"] = None if heard and seen else "video" if heard else "audio"
-        facts["longest"] = max(u.seconds or 0 for u in learnt)
-        training.run(folder, plan.stats_dir, features, say, **facts, lang=plan.corpus.lang, roi_size=plan.dump.roi_size)
+        has_sound, has_lips = any(u.source.sound for u in learnt), any(u.source.picture for u in learnt)
+        facts = ModelFacts(
+            token_list=Tokenizer(plan.token_dir).tokens,
+            token_type=plan.run.token_type,
+            bpemodel=str(folder / BPE_FILE) if plan.run.token_type == "bpe" else None,
+            lang=plan.corpus.lang,
+            roi_size=plan.dump.roi_size,
+            longest=max(u.seconds or 0 for u in learnt),
+            untrained_stream=None if has_sound and has_lips else "video" if has_sound else "audio",
+        )
+        training.run(folder, plan.stats_dir, features, say, facts)
 
     inputs = (plan.model_identity(), plan.config.get("max_epoch"))
     checkpoint = plan.asr_dir / default_checkpoint(plan.config)

@@ -9,7 +9,7 @@ from espnet_avsr.io.digest import digest
 from espnet_avsr.io.tables import read_table
 from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.step import Step, stamp_of
-from espnet_avsr.store.folder import TIMING, streams_of
+from espnet_avsr.store.folder import TIMING
 
 _UTTERANCES, _SECONDS = 400, 1500
 
@@ -20,17 +20,16 @@ def fit_word_times(plan: Plan) -> Step:
 
 def _fit(plan: Plan, folder: Path) -> None:
     """Only a model that hears and has a CTC head gets a file."""
-    has_ctc = plan.config.get("frontend") != "whisper" and (plan.config.get("model_conf") or {}).get("ctc_weight") != 0
-    if not has_ctc or "audio" not in streams_of(plan.config):
+    if not plan.model.has_ctc or "audio" not in plan.model.streams:
         return
     from espnet_avsr.align.boundaries import FILE, Boundaries
     from espnet_avsr.align.ctc_alignment import spoken_words
     from espnet_avsr.media.clip import load
     from espnet_avsr.search.ctc import CtcSearch
     from espnet_avsr.search.options import SearchOptions
-    from espnet_avsr.store.stored import Decoding
+    from espnet_avsr.store.decoding import Decoding
 
-    recogniser = Decoding(plan.asr_dir, SearchOptions(search="greedy"), ngpu=plan.run.ngpu).load()
+    recogniser = Decoding(plan.asr_dir, SearchOptions(search="greedy"), device=plan.run.device).load()
     assert isinstance(recogniser, CtcSearch)
     tokens, examples = read_table(plan.stats_dir / "train" / "token_int"), []
     heard = [u for u in read_data_dir(plan.stats_dir / "train", plan.work.root) if u.source.sound]

@@ -10,8 +10,8 @@ from espnet2.legacy.nets.scorers.length_bonus import LengthBonus
 
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.media.source import ENCODER_RATE
-from espnet_avsr.models.hybrid import HybridModel
 from espnet_avsr.nn.batch import batch_clips
+from espnet_avsr.nn.hybrid import HybridNetwork
 from espnet_avsr.search.ctc_scorer import CtcPrefixScorer
 from espnet_avsr.search.decoder_scorer import CachedDecoder
 from espnet_avsr.search.interface import Hypothesis, ModelInfo, Posteriors
@@ -23,7 +23,7 @@ logging.getLogger(BatchBeamSearch.__module__).setLevel(logging.ERROR)
 
 
 class JointSearch:
-    def __init__(self, model: HybridModel, options: SearchOptions, info: ModelInfo, lm: Any = None) -> None:
+    def __init__(self, model: HybridNetwork, options: SearchOptions, info: ModelInfo, lm: Any = None) -> None:
         self.info, self.batch_size = info.without(options.without), options.batch_size
         self._model, self._options, self._search = model, options, beam_search(model, options, lm)
 
@@ -47,7 +47,7 @@ class JointSearch:
         return hypotheses
 
 
-def beam_search(model: HybridModel, options: SearchOptions, lm: Any = None) -> BatchBeamSearch:
+def beam_search(model: HybridNetwork, options: SearchOptions, lm: Any = None) -> BatchBeamSearch:
     """A model that was trained with one of its two heads is searched with that one. `lm` joins by shallow fusion."""
     ctc_weight = 0.0 if model.ctc is None else 1.0 if model.decoder is None else options.ctc_weight
     decoder = model.decoder

@@ -12,7 +12,7 @@ import torch
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.media.source import SAMPLE_RATE
-from espnet_avsr.models.whisper import Whisper
+from espnet_avsr.nn.whisper import WhisperNetwork
 from espnet_avsr.search.interface import Hypothesis, ModelInfo, Word
 from espnet_avsr.search.options import SearchOptions
 
@@ -23,7 +23,7 @@ _FIRST_TOKEN = 0.4  # seconds
 class WhisperSearch:
     """It searches greedily, as Whisper's own Python API does. With `timed`, words get times and confidences."""
 
-    def __init__(self, model: Whisper, info: ModelInfo, options: SearchOptions, timed: bool) -> None:
+    def __init__(self, model: WhisperNetwork, info: ModelInfo, options: SearchOptions, timed: bool) -> None:
         if options.search == "ngram":
             raise UserError("Whisper has no CTC head, so it cannot be searched with a word language model")
         self.info, self.batch_size = info.without(options.without), 1 if timed else options.batch_size

@@ -11,7 +11,7 @@ from espnet_avsr.config.construct import choose, construct
 from espnet_avsr.config.files import read_yaml
 from espnet_avsr.nn.checkpoint import read_checkpoint
 from espnet_avsr.nn.espnet_parts import TransformerLM
-from espnet_avsr.store.folder import CONFIG, PACKED_WEIGHTS, default_checkpoint
+from espnet_avsr.store.folder import CONFIG, weights_file
 
 _KINDS = {"seq_rnn": SequentialRNNLM, "transformer": TransformerLM}
 
@@ -23,7 +23,7 @@ def build_lm(config: Mapping[str, Any]) -> ESPnetLanguageModel:
 
 
 def load_lm(folder: Path) -> tuple[ESPnetLanguageModel, dict[str, Any]]:
-    config, packed = read_yaml(folder / CONFIG), folder / PACKED_WEIGHTS
+    config = read_yaml(folder / CONFIG)
     model = build_lm(config)
-    model.load_state_dict(read_checkpoint(packed if packed.exists() else folder / default_checkpoint(config)))
+    model.load_state_dict(read_checkpoint(weights_file(folder, config)))
     return model.eval(), config

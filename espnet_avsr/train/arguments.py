@@ -1,14 +1,17 @@
 """From a config to ESPnet's arguments, with an error for whatever ESPnet would ignore or meet hours later."""
 
 import argparse
+import logging
 from collections.abc import Collection, Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from espnet2.torch_utils.load_pretrained_model import load_pretrained_model
 from torch import nn
 
 from espnet_avsr.config.construct import choose, construct
-from espnet_avsr.io.errors import UserError, suggestion
+from espnet_avsr.io.errors import UserError, first_line, suggestion
 from espnet_avsr.nn.checkpoint import read_checkpoint
 from espnet_avsr.runtime.device import gpus_to_use
 from espnet_avsr.runtime.ranks import launched
@@ -58,6 +61,7 @@ def training_gpus(args: argparse.Namespace, ngpu: int | None) -> int:
 
 
 def check_against_model(args: argparse.Namespace, model: nn.Module, measures: Collection[str]) -> None:
+    """Try the keys that depend on the model. This loads `init_param` into it."""
     optimizer = construct(optim_classes[args.optim], args.optim_conf, "optim_conf", params=model.parameters())
     if args.scheduler:
         scheduler = choose(scheduler_classes, args.scheduler, "scheduler")
@@ -70,6 +74,15 @@ def check_against_model(args: argparse.Namespace, model: nn.Module, measures: Co
             raise UserError(f"config key freeze_param: the model has no part named {prefix}")
     for source in args.init_param:
         read_checkpoint(Path(source.split(":")[0]))  # ESPnet's own loader would offer to run what the file holds
+        logging.disable(logging.WARNING)  # ESPnet would list each layer that it skips
+        try:  # the token list is not known yet, so layers of another shape are no fault
+            load_pretrained_model(source, model, ignore_init_mismatch=True)
+        except (RuntimeError, AttributeError) as error:
+            raise UserError(f"config key init_param: {source} does not fit the model: {first_line(error)}") from None
+        finally:
+            logging.disable(logging.NOTSET)
+    if args.use_wandb and find_spec("wandb") is None:
+        raise UserError("config key use_wandb needs the wandb package: run pip install wandb")
 
 
 def _typed(action: argparse.Action, value: Any) -> Any:

@@ -26,7 +26,7 @@ class _LmTask(LMTask):
 
 class LmTraining:
     def __init__(self, config: Mapping[str, Any], ngpu: int | None) -> None:
-        fixed = {"use_preprocessor": False, "use_tensorboard": False, "num_att_plot": 0}
+        fixed = {"use_preprocessor": False, "num_att_plot": 0}
         self._args, self._gpus = arguments_of(_LmTask, {**config, **fixed}), gpus_to_use(ngpu)
         check_against_model(self._args, build_lm({**config, "token_list": [BLANK, UNKNOWN, END]}), ["loss"])
 

@@ -3,8 +3,7 @@
 import argparse
 import shutil
 from collections.abc import Callable
-from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,16 +15,16 @@ from espnet_avsr.io.files import atomic_file, atomic_folder
 from espnet_avsr.io.progress import progress
 from espnet_avsr.io.tables import read_table, write_table
 from espnet_avsr.media.clip import Clip
-from espnet_avsr.media.crop_file import Pixels
 from espnet_avsr.media.source import FRAME_RATE
 from espnet_avsr.media.spectrum import STEP_MS, cepstra
-from espnet_avsr.models.avhubert import STEPS_PER_FRAME
 from espnet_avsr.nn.batch import batch_clips
 from espnet_avsr.nn.checkpoint import read_checkpoint
+from espnet_avsr.nn.encoders.avhubert import STEPS_PER_FRAME
 from espnet_avsr.runtime.device import device_for
 from espnet_avsr.train.arguments import set_data
 from espnet_avsr.train.dataset import ClipDataset
 from espnet_avsr.train.launch import train
+from espnet_avsr.train.settings import TaskSettings
 from espnet_avsr.train.task import AvsrTask
 
 _UTTERANCES_CLUSTERED = 1000
@@ -45,23 +44,19 @@ class Pretraining:
             raise ValueError("clusters and max_epoch must be at least 1, and the masks shares that are not both 0")
 
     def run(self, args: argparse.Namespace, stats: Path, folder: Path, gpus: int, say: Callable[[str], None]) -> Path:
-        """Returns the file of the last round's weights. A round's clusters and checkpoints go when it is done."""
-        args = copy(args)
-        args.max_epoch, args.keep_nbest_models, args.patience = self.max_epoch, 1, None
-        args.best_model_criterion = [["valid", "loss", "min"]]
+        """Returns the file of the last round's weights. A round's clusters and checkpoints are deleted when it ends."""
+        settings = TaskSettings.of(args)
+        of_a_round = {"max_epoch": self.max_epoch, "keep_nbest_models": 1, "patience": None, "num_att_plot": 0}
+        args = argparse.Namespace(**vars(args) | of_a_round | {"best_model_criterion": [["valid", "loss", "min"]]})
         for number, clusters in enumerate(self.clusters, 1):
             work, weights = folder / str(number), folder / f"{number}.pth"
             if not weights.exists():
                 say(f"pretraining, round {number} of {len(self.clusters)}: {clusters} clusters")
                 if not (work / "clusters").exists():
                     with atomic_folder(work / "clusters") as partial:
-                        _write_clusters(args, stats, partial, clusters, gpus)
-                own = copy(args)
-                own.masked_prediction = {
-                    "clusters": clusters,
-                    "audio_mask": self.audio_mask,
-                    "video_mask": self.video_mask,
-                }
+                        _write_clusters(settings.added_to(args), stats, partial, clusters, gpus)
+                task = {"clusters": clusters, "audio_mask": self.audio_mask, "video_mask": self.video_mask}
+                own = replace(settings, masked_prediction=task).added_to(args)
                 set_data(own, work / "clusters", "speech_shape")
                 train(AvsrTask, own, work, gpus, say)
                 state = read_checkpoint(work / "valid.loss.ave.pth")
@@ -71,7 +66,7 @@ class Pretraining:
                         {k.removeprefix("model."): v for k, v in state.items() if k.startswith("model.")}, partial
                     )
             shutil.rmtree(work, ignore_errors=True)
-            args.pretrained_weights = str(weights)
+            settings = replace(settings, pretrained_weights=str(weights))
         return weights
 
 
@@ -81,14 +76,17 @@ def _write_clusters(args: argparse.Namespace, stats: Path, folder: Path, cluster
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    describe = _middle_layer(args, device_for(gpus)) if args.pretrained_weights else _cepstra
+    settings = TaskSettings.of(args)
+    describe = _middle_layer(args, device_for(gpus)) if settings.pretrained_weights else _cepstra
     means = make_pipeline(StandardScaler(), MiniBatchKMeans(clusters, batch_size=4096, random_state=args.seed))
-    pixels = Pixels(**args.pixels) if args.pixels and args.pretrained_weights else None
+    pixels = settings.pixels if settings.pretrained_weights else None
+    features = Path(settings.video_features) if settings.video_features else None
     for part in ("train", "valid"):
         shutil.copytree(stats / part, folder / part)
-        clips = ClipDataset(stats / part, pixels, args.feature_dir and Path(args.feature_dir), None, 0)
+        clips = ClipDataset(stats / part, pixels, features, None, 0)
         keys = sorted(read_table(stats / part / "token_int"), key=digest)
-        known = {key: describe(clips.clip(key)) for key in keys[: _UTTERANCES_CLUSTERED * (part == "train")]}
+        sample = keys[:_UTTERANCES_CLUSTERED] if part == "train" else []
+        known = {key: describe(clips.clip(key)) for key in sample}
         if known:
             if sum(map(len, known.values())) < clusters:
                 raise UserError(f"config key pretrain_conf.clusters: too few frames with sound for {clusters} clusters")

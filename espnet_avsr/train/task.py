@@ -1,4 +1,4 @@
-"""The ESPnet task: our model and clips under ESPnet's options, batching and trainer."""
+"""The ESPnet task: our networks and clips under ESPnet's options, batching and trainer."""
 
 import argparse
 from pathlib import Path
@@ -7,48 +7,52 @@ from typing import Any
 import humanfriendly
 
 from espnet_avsr.augment.training import Augmentation
-from espnet_avsr.media.crop_file import Pixels
-from espnet_avsr.models.avhubert import MaskedPrediction
+from espnet_avsr.models.families import MODEL_KEYS, untrained_model
 from espnet_avsr.nn.checkpoint import read_checkpoint
-from espnet_avsr.store.build import PARTS, build_model
-from espnet_avsr.store.transfer import start_from, start_head
+from espnet_avsr.nn.ctc_head_file import initialise_head
+from espnet_avsr.nn.masked_prediction import MaskedPrediction
+from espnet_avsr.store.loader import load_stored
+from espnet_avsr.store.transfer import start_from
 from espnet_avsr.train.dataset import ClipDataset, collate
 from espnet_avsr.train.espnet_tasks import AbsTask, IteratorOptions
+from espnet_avsr.train.settings import TaskSettings
 from espnet_avsr.train.trainer import AvsrTrainer
+
+_FOLD_SAMPLES = 80_000  # what asr.sh passes, for `batch_type: folded`
 
 
 class AvsrTask(AbsTask):
-    """Built on AbsTask, not ASRTask, so that an option that would have no effect here is an unknown key."""
+    """It extends AbsTask and not ASRTask, so that an option that would have no effect here is an unknown key."""
 
     trainer = AvsrTrainer
 
     @classmethod
     def add_task_arguments(cls, parser: argparse.ArgumentParser) -> None:
-        for key in PARTS:
-            parser.add_argument(f"--{key}")
-        for key in [*PARTS, "model", "ctc", "augment", "pretrain"]:
-            parser.add_argument(f"--{key}_conf", default={})
+        for key in (*MODEL_KEYS, "augment_conf", "pretrain_conf"):
+            parser.add_argument(f"--{key}", default={} if key.endswith("_conf") else None)
         parser.add_argument("--feature_cache", default=True)
-        parser.set_defaults(use_tensorboard=False, num_att_plot=0, batch_type="sorted", unused_parameters=True)
-        parser.set_defaults(fold_length=[80_000])  # as asr.sh passes it, for `batch_type: folded`
+        parser.set_defaults(num_att_plot=0, batch_type="sorted", unused_parameters=True, fold_length=[_FOLD_SAMPLES])
 
     @classmethod
     def build_model(cls, args: argparse.Namespace) -> Any:
-        model: Any = build_model(vars(args))
-        getattr(model, "frontend", model).cpu_bf16 = args.cpu_bf16
-        start_head(model)
-        if args.pretrained_model:
-            start_from(model, Path(args.pretrained_model))
-        if args.pretrained_weights:
-            model.load_state_dict(read_checkpoint(Path(args.pretrained_weights)))
-        return MaskedPrediction(model, **args.masked_prediction) if args.masked_prediction else model
+        settings = TaskSettings.of(args)
+        network = untrained_model(vars(args)).build_network()
+        if settings.cpu_bf16:
+            network.use_cpu_bf16()
+        initialise_head(network)
+        if settings.pretrained_model:
+            start_from(network, load_stored(Path(settings.pretrained_model)))
+        if settings.pretrained_weights:
+            network.load_state_dict(read_checkpoint(Path(settings.pretrained_weights)))
+        return MaskedPrediction(network, **settings.masked_prediction) if settings.masked_prediction else network
 
     @classmethod
     def build_dataset(cls, args: argparse.Namespace, iter_options: IteratorOptions, keys_to_load: Any = None) -> Any:
+        settings = TaskSettings.of(args)
         return ClipDataset(
             Path(iter_options.shape_files[0]).parent,
-            args.pixels and Pixels(**args.pixels),
-            args.feature_dir and Path(args.feature_dir),
+            settings.pixels,
+            Path(settings.video_features) if settings.video_features else None,
             Augmentation(**args.augment_conf or {}) if iter_options.train else None,
             humanfriendly.parse_size(f"{args.max_cache_size}"),
         )
@@ -59,7 +63,7 @@ class AvsrTask(AbsTask):
 
     @classmethod
     def build_preprocess_fn(cls, args: argparse.Namespace, train: bool) -> None:
-        """The dataset hands out clips that are ready."""
+        """There is none, since the dataset gives clips that are ready."""
 
     @classmethod
     def required_data_names(cls, train: bool = True, inference: bool = False) -> tuple[str, ...]:

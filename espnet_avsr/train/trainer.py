@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from espnet2.torch_utils.device_funcs import to_device
 from espnet2.train.trainer import Trainer
 
 from espnet_avsr.io.errors import UserError
@@ -60,6 +61,28 @@ class AvsrTrainer(Trainer):
                 dev += f", CTC CER {_mean(reporter, 'cer_ctc'):.1%}"
             left = duration(seconds * (options.max_epoch - epoch))
             print(f"  epoch {epoch}/{options.max_epoch}: {cls._training}; {dev}; {left} left", file=sys.stderr)
+
+    @classmethod
+    def plot_attention(
+        cls, model: Any, output_dir: Path, summary_writer: Any, iterator: Any, reporter: Any, options: Any
+    ) -> None:
+        """ESPnet's own method sees only ESPnet's attention modules. The files go where it would put them."""
+        from espnet_avsr.train.attention_plots import attention_figures
+
+        model.eval()
+        for (key,), batch in iterator:
+            batch = to_device({**batch, "utt_id": [key]}, "cuda" if options.ngpu else "cpu")
+            for name, figure in attention_figures(model, batch):
+                file = output_dir / key / f"{name}.{reporter.get_epoch()}ep.png"
+                file.parent.mkdir(parents=True, exist_ok=True)
+                figure.savefig(file)
+                if summary_writer is not None:
+                    summary_writer.add_figure(f"{name}_{key}", figure, reporter.get_epoch(), close=False)
+                if options.use_wandb:
+                    import wandb
+
+                    wandb.log({f"attention plot/{name}_{key}": wandb.Image(str(file))})
+            reporter.next()
 
 
 def recover(folder: Path) -> int:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from espnet_avsr.align.boundaries import Boundaries
+from espnet_avsr.align.boundaries import FILE, Boundaries
 from espnet_avsr.align.ctc_alignment import timed_words
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
@@ -19,11 +19,13 @@ from espnet_avsr.media.container import probe
 from espnet_avsr.media.picture import Picture, read_pictures
 from espnet_avsr.media.soundtrack import Soundtrack
 from espnet_avsr.media.source import FRAME_RATE, SAMPLE_RATE
+from espnet_avsr.models.published import PUBLISHED
 from espnet_avsr.runtime.device import within_memory
 from espnet_avsr.runtime.parallel import cores
 from espnet_avsr.search.interface import Search, Word
-from espnet_avsr.store.loader import SearchRequest, load_search
-from espnet_avsr.store.published import PUBLISHED
+from espnet_avsr.store.decoding import SearchRequest
+from espnet_avsr.store.folder import TIMING
+from espnet_avsr.store.loader import load_model
 from espnet_avsr.transcribe import writing
 from espnet_avsr.transcribe.account import Account
 from espnet_avsr.transcribe.arrays import pictures_of, write_samples
@@ -73,8 +75,10 @@ class Recognizer:
         digits: write numbers as digits.
         inference_config, inference_args: the search, as for stage 12.
         """
-        search = SearchRequest(lm, lexicon, inference_config, inference_args)
-        recogniser, boundaries = load_search(os.fspath(model), lang, search)
+        loaded = load_model(model, lang)
+        recogniser = SearchRequest(lm, lexicon, inference_config, inference_args).decoding_for(loaded).search_of(loaded)
+        timing = loaded.folder / TIMING / FILE if loaded.folder else None
+        boundaries = Boundaries.load(timing) if timing and timing.exists() else None
         if punctuation is None:
             return cls(recogniser, boundaries, digits=digits)
         from espnet_avsr.punctuation.punctuator import Punctuator

@@ -8,9 +8,10 @@ import yaml
 from tiny import QUICK, config_of
 
 from espnet_avsr import Recognizer, UserError
-from espnet_avsr.export.source import source_of
+from espnet_avsr.export.traceable import Traceable
 from espnet_avsr.io.tables import read_table
 from espnet_avsr.media.clip import Clip
+from espnet_avsr.store.loader import load_model
 
 GREEDY = {"inference_config": "decode_greedy", "inference_args": "--precision fp32"}
 
@@ -41,7 +42,7 @@ def test_the_audio_visual_path_for_triton(model, video, cli, tmp_path):
     assert graph["log_probs"][2] == len(read_table(model / "tokens.txt"))
     assert Recognizer.load(tmp_path / "repo").transcribe(video).streams == ("audio", "video")
     assert words(folder, video) == words(model, video, **GREEDY)
-    assert b"espnet_avsr/model" not in (folder / "1/model.onnx").read_bytes()
+    assert b"espnet_avsr/nn" not in (folder / "1/model.onnx").read_bytes()
     assert "there already" in cli.refused("export", model, "--format", "onnx", "--out", tmp_path / "repo")
 
 
@@ -92,13 +93,18 @@ def test_torchscript_loads_the_cards_way(model, cli, tmp_path):
     logits = script(batch)[0]
     assert [int(index) for _, index in rows] == list(range(logits.shape[2] - 1))
     assert {"|", "[UNK]", "а"} <= {symbol for symbol, _ in rows}
-    with source_of(str(model), None, "video") as source:
-        blank = source.acoustic.log_probs([Clip(batch[0].numpy())])[0][:, source.acoustic.blank]
+    acoustic = load_model(model).ctc_output()
+    blank = acoustic.log_probs([Clip(batch[0].numpy())])[0][:, acoustic.blank]
     assert logits[0, :, -1].tolist() == pytest.approx(blank, abs=1e-3)
     torch.testing.assert_close(logits[1], script(batch[1:])[0][0], atol=1e-3, rtol=0)
+    # The "meta" device stands in for a GPU: a tensor that the script made on the CPU could not meet its input.
+    elsewhere = torch.jit.load(tmp_path / "out/asr/kk/model.pt", map_location="meta")
+    assert elsewhere(batch.to("meta"))[0].is_meta
+    assert "cpu" not in str(script.inlined_graph)
     assert b"site-packages" not in (tmp_path / "out/asr/kk/model.pt").read_bytes()
 
 
 def test_an_export_that_differs_is_refused(model):
-    with source_of(str(model), None, None) as source, pytest.raises(UserError, match="differs from its source"):
+    source = Traceable(load_model(model), None)
+    with pytest.raises(UserError, match="differs from its source"):
         source.check(lambda clips: [np.roll(each, 1, 1) for each in source.acoustic.log_probs(clips)], 0.15)

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from espnet_avsr.nn.encoders.hformer import BiModalHformer
-from espnet_avsr.nn.stream import Stream
+from espnet_avsr.nn.stream import FeatureSizes, Stream
 
 SIZE, HEADS, LAYERS = 8, 2, 3
 
@@ -67,7 +67,9 @@ def test_encoder_equals_the_equations(names, history, cross_modal, early_fusion)
     torch.manual_seed(0)
     inputs = {name: torch.randn({"audio": (10, 5), "video": (5, 7)}[name]) for name in names}
     sizes = {name: x.shape[1] for name, x in inputs.items()}
-    encoder = BiModalHformer(sizes, SIZE, HEADS, 16, LAYERS, 0.3, history, cross_modal, early_fusion).eval()
+    encoder = BiModalHformer(
+        FeatureSizes.of(sizes), SIZE, HEADS, 16, LAYERS, 0.3, history, cross_modal, early_fusion
+    ).eval()
     for weight in encoder.parameters():  # so that no two norms are alike
         torch.nn.init.normal_(weight, std=0.4)
     streams = {name: Stream(x[None], torch.ones(1, len(x), dtype=torch.bool), 5 * len(x)) for name, x in inputs.items()}

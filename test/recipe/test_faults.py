@@ -11,7 +11,7 @@ from tiny import QUICK, ROOT, SMALL, TINY
 
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.tables import read_table
-from espnet_avsr.models.hybrid import HybridModel
+from espnet_avsr.nn.hybrid import HybridNetwork
 from espnet_avsr.runtime.parallel import parallel_map
 
 RUN = [sys.executable, "-m", "espnet_avsr", "run"]
@@ -85,7 +85,7 @@ def test_a_loss_that_is_not_finite_names_its_utterances(subset, work, cli):
     key = min(read_table(work / "data" / subset / "text"))
 
     def poison(module, _args, batch, result):
-        if isinstance(module, HybridModel) and key in batch["utt_id"]:
+        if isinstance(module, HybridNetwork) and key in batch["utt_id"]:
             return result[0] * torch.nan, *result[1:]
         return None
 

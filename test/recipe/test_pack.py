@@ -8,7 +8,7 @@ from tiny import QUICK, SMALL, TINY, config_of
 
 from espnet_avsr import Recognizer, UserError
 from espnet_avsr.io.tables import read_table
-from espnet_avsr.store.build import load_model
+from espnet_avsr.store.loader import load_model
 
 
 def test_a_pack_stands_alone_and_holds_nothing_private(work, cli, towers, tmp_path, monkeypatch):
@@ -45,7 +45,7 @@ def test_training_starts_from_a_pack_with_another_token_list(work, cli, model):
     pack, still = next(work.glob("exp/*/*.zip")), f"{QUICK} 1 --optim_conf lr=0.0"
     options = ["--pretrained_model", pack, "--token_type", "bpe", "--nbpe", 45, "--asr_args", still, "--asr_tag", "x"]
     cli("run", "--stage", 5, "--stop-stage", 11, *options)
-    old, new = load_model(model)[0], load_model(work / "exp/asr_x")[0]
+    old, new = load_model(model).network, load_model(work / "exp/asr_x").network
     assert old.token_list != new.token_list
     assert torch.equal(old.encoder.project.weight, new.encoder.project.weight)
     for layer in (lambda m: m.ctc.ctc_lo, lambda m: m.decoder.embed[0], lambda m: m.decoder.output_layer):

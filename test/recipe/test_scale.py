@@ -22,10 +22,10 @@ RANK = """
 import os, sys, torch
 from torch.nn.modules.module import register_module_forward_hook
 from espnet_avsr.cli.main import main
-from espnet_avsr.models.hybrid import HybridModel
+from espnet_avsr.nn.hybrid import HybridNetwork
 models = []
 def keep(module, *_):
-    if isinstance(module, HybridModel) and module.training:
+    if isinstance(module, HybridNetwork) and module.training:
         models.append(module)
 register_module_forward_hook(keep)
 status = main(sys.argv[1:])

@@ -16,10 +16,10 @@ from espnet_avsr import Recognizer, UserError
 from espnet_avsr.io.tables import read_table
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.media.sound import read_sound
+from espnet_avsr.models.published import PUBLISHED_REVISION, PublishedModel
 from espnet_avsr.search.kenlm import build_ngram
 from espnet_avsr.search.options import SearchOptions
-from espnet_avsr.store.published import PublishedModel
-from espnet_avsr.store.stored import Decoding
+from espnet_avsr.store.decoding import Decoding
 
 SAID = "set white in z three now"
 
@@ -91,10 +91,8 @@ def test_from_the_hubs_cache_only_the_files_of_that_language_are_needed(narrow_r
     assert "cannot download alibiserikbay/kazakh-russian-mixed-stt" in line
     assert "--model also takes an exp/asr_<tag> folder, a pack" in line
     repo = tmp_path / "models--alibiserikbay--kazakh-russian-mixed-stt"
-    shutil.copytree(narrow_release / "asr/kk", repo / "snapshots" / ("a" * 40) / "asr/kk")
-    (repo / "refs").mkdir()
-    (repo / "refs/main").write_text("a" * 40)
-    assert default_model("--lm", "none").stdout.strip()
+    shutil.copytree(narrow_release / "asr/kk", repo / "snapshots" / PUBLISHED_REVISION / "asr/kk")
+    assert default_model("--inference_config", "decode_greedy").stdout.strip()  # with no attempt to fetch the LM
 
 
 def test_a_damaged_release(narrow_release, tmp_path):
@@ -173,7 +171,7 @@ def test_training_starts_from_a_release_head_and_all(config, lang, narrow_releas
         .posteriors([Clip(samples)])[0]
     )
     first, second = (ours.vocabulary.index(token) for token in ("а", "<blank>"))
-    assert (ours.log_probs[:24, first] - ours.log_probs[:24, second]) == pytest.approx(
+    assert (ours.log_probs[:, first] - ours.log_probs[:, second]) == pytest.approx(
         theirs[:, 3] - theirs[:, -1], abs=0.02
     )
 

@@ -25,14 +25,14 @@ from espnet_avsr.corpus.reader import read_corpus
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.media.sound import read_sound
 from espnet_avsr.media.source import SAMPLE_RATE
+from espnet_avsr.models.ctc import PublishedCtc
+from espnet_avsr.models.published import PublishedModel
+from espnet_avsr.nn.torchscript import load_script
 from espnet_avsr.score.metrics import Counts, align, percent
 from espnet_avsr.search.ctc import CtcSearch
 from espnet_avsr.search.kenlm import build_ngram
 from espnet_avsr.search.options import SearchOptions, WordLm
 from espnet_avsr.search.word_search import WordSearch
-from espnet_avsr.store.published import PublishedModel
-from espnet_avsr.store.torchscript import load_script
-from espnet_avsr.store.waveform import WaveformCtc
 from espnet_avsr.text.tokens import canonical
 
 _FILES, _CLIPS_A_FILE, _WORDS = 60, 3, 1_000_000
@@ -50,7 +50,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     release, files, references = _prepare(scratch)
     symbols, script, lm = release.tokens(), load_script(release.file("model.pt")), WordLm.in_folder(scratch / "lm/kk")
     greedy = CtcSearch(
-        WaveformCtc.of_release(release).acoustic("auto", torch.device("cpu")), SearchOptions(search="greedy"), None
+        PublishedCtc(release, "the stand-in").ctc_output("cpu", "auto"), SearchOptions(search="greedy"), None
     )
 
     def logits(file: Path) -> torch.Tensor:

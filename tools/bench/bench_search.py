@@ -16,9 +16,9 @@ from espnet2.legacy.nets.scorers.ctc import CTCPrefixScorer
 
 from espnet_avsr.config.files import SHIPPED, load_config
 from espnet_avsr.io.files import read_text
+from espnet_avsr.models.hybrid import Hybrid
 from espnet_avsr.search.joint import beam_search
 from espnet_avsr.search.options import SearchOptions
-from espnet_avsr.store.build import build_model
 from espnet_avsr.text.normalize import normalize
 from espnet_avsr.text.tokens import Tokenizer, write_char_tokens
 
@@ -54,7 +54,9 @@ def _trained(scratch: Path) -> tuple[Any, torch.Tensor]:
     write_char_tokens(scratch, sentences)
     tokenizer = Tokenizer(scratch)
     config = load_config(SHIPPED / "train_avsr.yaml")
-    model = build_model({**config, "frontend_conf": {"audio": {"type": "log_mel"}}, "token_list": tokenizer.tokens})
+    model = Hybrid(
+        {**config, "frontend_conf": {"audio": {"type": "log_mel"}}, "token_list": tokenizer.tokens}
+    ).network.train()
     ids = [torch.tensor(tokenizer.ids(text)) for text in sentences]
     vectors = torch.randn(model.vocab_size, 256)
     spread = torch.zeros(_UTTERANCES, _FRAMES, dtype=torch.long)

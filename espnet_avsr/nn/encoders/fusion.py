@@ -1,4 +1,4 @@
-"""What the model asks of an encoder, and the plainest one."""
+"""What a hybrid network asks of an encoder, and the simplest one."""
 
 from abc import abstractmethod
 
@@ -7,32 +7,40 @@ from espnet2.asr.encoder.abs_encoder import AbsEncoder
 from torch import Tensor, nn
 
 from espnet_avsr.media.source import ENCODER_RATE
-from espnet_avsr.nn.stream import Stream
+from espnet_avsr.nn.stream import FeatureSizes, Stream
 
 
 class Fusion(AbsEncoder):
-    """Fuses one or two streams (B, T, input size) of any rates into one (B, steps, size) of 50 steps a second."""
+    """Fuses one or two streams (B, T, features) of any rates into one (B, steps, size) of 50 steps a second."""
 
     size: int
-    depth: int = 1  # how many outputs `layer_outputs` gives
+    depth: int = 1  # how many outputs `layer_outputs` can give
 
     @abstractmethod
-    def layer_outputs(self, streams: dict[str, Stream], steps: int, every: bool) -> list[Tensor]:
-        """The output; with `every`, after those of the earlier layers, for intermediate CTC."""
+    def layer_outputs(self, streams: dict[str, Stream], steps: int, intermediate: bool) -> list[Tensor]:
+        """The output comes last. With `intermediate`, the outputs of earlier layers come before it, for their CTC."""
 
     def forward(self, streams: dict[str, Stream], steps: int) -> Tensor:
-        return self.layer_outputs(streams, steps, False)[-1]
+        return self.layer_outputs(streams, steps, intermediate=False)[-1]
 
     def output_size(self) -> int:
         return self.size
 
 
 class Concatenation(Fusion):
-    """No layers: the head sits on the frontend's own features."""
+    """It has no layers, so the CTC head reads the frontend's features."""
 
-    def __init__(self, input_sizes: dict[str, int], dropout_rate: float = 0.1) -> None:
+    def __init__(self, input_size: FeatureSizes, dropout_rate: float = 0.1) -> None:
         super().__init__()
-        self.size, self.dropout = sum(input_sizes.values()), nn.Dropout(dropout_rate)
+        self.size = int(input_size)
+        self.dropout = nn.Dropout(dropout_rate)
 
-    def layer_outputs(self, streams: dict[str, Stream], steps: int, every: bool) -> list[Tensor]:
-        return [self.dropout(torch.cat([each.resampled(ENCODER_RATE, steps).zeroed() for each in streams.values()], 2))]
+    def layer_outputs(self, streams: dict[str, Stream], steps: int, intermediate: bool) -> list[Tensor]:
+        return [self.dropout(joined_by_frame(streams, steps).values)]
+
+
+def joined_by_frame(streams: dict[str, Stream], steps: int) -> Stream:
+    """The streams' features side by side at 50 steps a second, with zeros where a stream is masked."""
+    resampled = [stream.resampled(ENCODER_RATE, steps) for stream in streams.values()]
+    values = torch.cat([stream.zeroed() for stream in resampled], 2)
+    return Stream(values, resampled[0].mask | resampled[-1].mask, ENCODER_RATE)

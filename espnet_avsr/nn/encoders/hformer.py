@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from espnet_avsr.media.source import ENCODER_RATE
 from espnet_avsr.nn.encoders.fusion import Fusion
 from espnet_avsr.nn.layers import Embedding, StreamLayer
-from espnet_avsr.nn.stream import Stream
+from espnet_avsr.nn.stream import FeatureSizes, Stream
 
 
 class BiModalHformer(Fusion):
@@ -20,7 +20,7 @@ class BiModalHformer(Fusion):
 
     def __init__(
         self,
-        input_sizes: dict[str, int],
+        input_size: FeatureSizes,
         output_size: int = 256,
         attention_heads: int = 4,
         linear_units: int = 1024,
@@ -32,33 +32,39 @@ class BiModalHformer(Fusion):
         clock_shift: float = 0.0,
     ) -> None:
         super().__init__()
+        input_sizes = input_size.of_streams
         size, self.size, self.depth = output_size, output_size, num_blocks
         self.embed = Embedding(input_sizes, size, dropout_rate, clock_shift)
         self.join = nn.Linear(len(input_sizes) * size, size) if early_fusion else None
         names = ["joined"] if early_fusion else list(input_sizes)
         shape = (size, attention_heads, linear_units, dropout_rate, history, cross_modal and len(names) == 2)
-        self.layers: Any = nn.ModuleList(nn.ModuleList(StreamLayer(*shape) for _ in names) for _ in range(num_blocks))
+        self.layers: Any = nn.ModuleList()
+        for number in range(1, num_blocks + 1):
+            parts = {name: StreamLayer(*shape) for name in names}
+            for name, part in parts.items():
+                part.label_attention(f"encoder.layer{number}.{name}")
+            self.layers.append(nn.ModuleList(parts.values()))
         self.levels_used = num_blocks if history else 1
         self.project = nn.Linear(self.levels_used * size, size)
         self.weigh = nn.ModuleList(nn.Linear(size, size, bias=False) for _ in names)
         self.norm = nn.LayerNorm(size)
 
-    def layer_outputs(self, streams: dict[str, Stream], steps: int, every: bool) -> list[Tensor]:
+    def layer_outputs(self, streams: dict[str, Stream], steps: int, intermediate: bool) -> list[Tensor]:
         first = self.embed(streams)
         if self.join is not None:
             first = [stream.resampled(ENCODER_RATE, steps) for stream in first]
             joined = self.join(torch.cat([stream.zeroed() for stream in first], 2))
             first = [Stream(joined, first[0].mask | first[-1].mask, ENCODER_RATE)]
-        levels = [[stream] for stream in first]
+        levels = [[stream] for stream in first]  # for each stream, the embedding and then each layer's output
         for layer in self.layers:
-            recalled = [half.history_attention(own) for half, own in zip(layer, levels, strict=True)]
-            for half, own, stream, other in zip(layer, levels, recalled, reversed(recalled), strict=True):
-                own.append(half.cross_modal_attention(stream, other))
+            with_history = [part.history_attention(own) for part, own in zip(layer, levels, strict=True)]
+            for part, own, stream, other in zip(layer, levels, with_history, reversed(with_history), strict=True):
+                own.append(part.cross_modal_attention(stream, other))
         summaries = [  # eq. 11-12
             own[0].with_values(self.project(torch.cat([level.values for level in own[-self.levels_used :]], 2)))
             for own in levels
         ]
-        earlier = list(zip(*levels, strict=True))[1:-1] if every else []
+        earlier = list(zip(*levels, strict=True))[1:-1] if intermediate else []
         return [self._fused(list(level), steps) for level in (*earlier, summaries)]
 
     def _fused(self, streams: list[Stream], steps: int) -> Tensor:

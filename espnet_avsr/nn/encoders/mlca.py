@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from espnet_avsr.media.source import ENCODER_RATE
 from espnet_avsr.nn.encoders.fusion import Fusion
 from espnet_avsr.nn.layers import Attention, Embedding, StreamLayer
-from espnet_avsr.nn.stream import Stream
+from espnet_avsr.nn.stream import FeatureSizes, Stream
 
 
 class Mlca(Fusion):
@@ -18,7 +18,7 @@ class Mlca(Fusion):
 
     def __init__(
         self,
-        input_sizes: dict[str, int],
+        input_size: FeatureSizes,
         output_size: int = 256,
         attention_heads: int = 4,
         linear_units: int = 1024,
@@ -28,19 +28,20 @@ class Mlca(Fusion):
         clock_shift: float = 0.0,
     ) -> None:
         super().__init__()
+        input_sizes = input_size.of_streams
         self.size, self.depth = output_size, num_blocks
         self.embed = Embedding(input_sizes, output_size, dropout_rate, clock_shift)
         shape = (output_size, attention_heads, linear_units, dropout_rate, layers_per_block, len(input_sizes) == 2)
         self.blocks: Any = nn.ModuleList(nn.ModuleList(_Half(*shape) for _ in input_sizes) for _ in range(num_blocks))
         self.norm = nn.LayerNorm(output_size)
 
-    def layer_outputs(self, streams: dict[str, Stream], steps: int, every: bool) -> list[Tensor]:
+    def layer_outputs(self, streams: dict[str, Stream], steps: int, intermediate: bool) -> list[Tensor]:
         current, fused = self.embed(streams), []
         for block in self.blocks:
             own = [half.alone(stream) for half, stream in zip(block, current, strict=True)]
             current = [half.exchange(*pair) for half, *pair in zip(block, own, reversed(own), strict=True)]
             fused.append(sum(stream.resampled(ENCODER_RATE, steps).zeroed() for stream in current))
-        return [self.norm(values) for values in (*(fused[:-1] if every else ()), sum(fused))]
+        return [self.norm(values) for values in (*(fused[:-1] if intermediate else ()), sum(fused))]
 
 
 class _Half(nn.Module):

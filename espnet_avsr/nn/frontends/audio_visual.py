@@ -12,7 +12,7 @@ from espnet_avsr.nn.frontends.branch import AudioBranch, VideoBranch
 from espnet_avsr.nn.frontends.pretrained_branches import DualWav2Vec2, Vit, Wav2Vec2
 from espnet_avsr.nn.frontends.resnet import ResNetLipReader
 from espnet_avsr.nn.frontends.small_branches import ConvLipReader, LogMel
-from espnet_avsr.nn.stream import Stream
+from espnet_avsr.nn.stream import FeatureSizes, Stream
 
 BRANCHES: dict[str, dict[str, type]] = {
     "audio": {"wav2vec2": Wav2Vec2, "dual_wav2vec2": DualWav2Vec2, "log_mel": LogMel},
@@ -37,8 +37,8 @@ class AudioVisualFrontend(AbsFrontend):
         self.audio: AudioBranch | None = build_branch("audio", audio)
         self.video: VideoBranch | None = build_branch("video", video)
 
-    def output_size(self) -> dict[str, int]:
-        return {name: branch.size for name, branch in self.named_children()}
+    def output_size(self) -> FeatureSizes:
+        return FeatureSizes.of({name: branch.size for name, branch in self.named_children()})
 
     def forward(self, sound: Stream, lips: Stream, specaug: AbsSpecAug | None = None) -> dict[str, Stream]:
         """Features for each branch there is. `lips` may hold cached features (B, T, size) in place of crops."""

@@ -1,7 +1,6 @@
 """The paper's branches: a wav2vec2-family model such as HuBERT, and a Vision Transformer."""
 
 import json
-from pathlib import Path
 from typing import Any, Literal
 
 import torch
@@ -9,11 +8,12 @@ from torch import Tensor, nn
 
 from espnet_avsr.config.construct import construct
 from espnet_avsr.io.digest import digest
+from espnet_avsr.io.hub import find_file
 from espnet_avsr.media.crop_file import Pixels
 from espnet_avsr.media.source import ENCODER_RATE, SAMPLE_RATE
 from espnet_avsr.nn.frontends.branch import AudioBranch, VideoBranch
 from espnet_avsr.nn.pretrained import PretrainedNetwork
-from espnet_avsr.nn.stream import Stream, length_mask
+from espnet_avsr.nn.stream import Stream, is_exporting, length_mask
 
 UNMASKED: dict[str, Any] = {"mask_time_prob": 0.0, "mask_feature_prob": 0.0, "layerdrop": 0.0}
 WAV2VEC2_FAMILY = ("hubert", "wav2vec2", "wavlm", "unispeech", "unispeech-sat")
@@ -26,7 +26,7 @@ class Wav2Vec2(AudioBranch):
 
     def __init__(self, name: str, frozen_layers: int | None = 6, _key: str = "audio") -> None:
         super().__init__()
-        self.tower = PretrainedNetwork(name, _key, WAV2VEC2_FAMILY, **UNMASKED)
+        self.tower = PretrainedNetwork.load(name, _key, WAV2VEC2_FAMILY, **UNMASKED)
         net, encoder = self.tower.net, self.tower.net.encoder
         stem = [net.feature_extractor]
         if frozen_layers:
@@ -82,7 +82,7 @@ class Vit(VideoBranch):
         pooling: Literal["class", "mean"] = "class",
     ) -> None:
         super().__init__()
-        self.tower = PretrainedNetwork(name, "video", ["vit"], add_pooling_layer=False)
+        self.tower = PretrainedNetwork.load(name, "video", ["vit"], add_pooling_layer=False)
         net = self.tower.net
         self.tower.freeze([net.embeddings] if frozen_layers else [], net.layers, frozen_layers)
         self.size, self.pixels, self._pooling = net.config.hidden_size, Pixels(image_size), pooling
@@ -90,7 +90,7 @@ class Vit(VideoBranch):
 
     def cache_key(self) -> str | None:
         parts = (self.tower.digest.hex(), self.pixels.size, self._pooling, self._mean, self._std)
-        return digest(*parts) if self.tower.wholly_frozen else None
+        return digest(*parts) if self.tower.wholly_frozen and self.tower.frozen_as_published else None
 
     def forward(self, lips: Stream) -> Stream:
         if is_exporting():  # a graph cannot leave out the frames without a face
@@ -108,14 +108,8 @@ class Vit(VideoBranch):
         return tokens[:, 0].clone() if self._pooling == "class" else tokens[:, 1:].mean(1)
 
 
-def is_exporting() -> bool:
-    return torch.compiler.is_exporting() or torch.jit.is_tracing()
-
-
 def _pixel_statistics(name: str) -> tuple[list[float], list[float]]:
     """The mean and deviation that the model was trained with; ViT's own where it names none."""
-    from transformers.utils import cached_file
-
-    file = cached_file(name, "preprocessor_config.json", _raise_exceptions_for_missing_entries=False)
-    settings = json.loads(Path(file).read_bytes()) if file else {}
+    file = find_file(name, "preprocessor_config.json")
+    settings = json.loads(file.read_bytes()) if file else {}
     return settings.get("image_mean", [0.5] * 3), settings.get("image_std", [0.5] * 3)

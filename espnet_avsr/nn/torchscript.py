@@ -1,4 +1,4 @@
-"""A release's TorchScript model, and the wav2vec2 towers and head that its weights make."""
+"""Loading a published TorchScript model, and rebuilding it from ordinary modules."""
 
 import re
 import warnings
@@ -19,16 +19,16 @@ _FIRST_WEIGHT = "feature_extractor.conv_layers.0.conv.weight"
 _OLD_NAMES = {"weight_g": "parametrizations.weight.original0", "weight_v": "parametrizations.weight.original1"}
 
 
-class TowersWithHead(nn.Module):
-    """Raw samples (B, N) to a tuple of the logits (B, T, classes), as the release's models do it."""
+class EncodersWithHead(nn.Module):
+    """Raw samples (B, N) to a tuple of the logits (B, T, classes), as the published models give them."""
 
-    def __init__(self, towers: list[Any], head: nn.Linear) -> None:
+    def __init__(self, encoders: list[Any], head: nn.Linear) -> None:
         super().__init__()
-        self.towers: Any = nn.ModuleList(towers)
+        self.encoders: Any = nn.ModuleList(encoders)
         self.head = head
 
     def forward(self, speech: Tensor) -> tuple[Tensor]:
-        return (self.head(torch.cat([tower(speech).last_hidden_state for tower in self.towers], 2)),)
+        return (self.head(torch.cat([encoder(speech).last_hidden_state for encoder in self.encoders], 2)),)
 
 
 def load_script(file: Path) -> Any:
@@ -40,16 +40,16 @@ def load_script(file: Path) -> Any:
         raise UserError(f"{shown(file)} is damaged, or is not TorchScript: download it again") from None
 
 
-def rebuilt(script: Any) -> TowersWithHead | None:
+def rebuilt(script: Any) -> EncodersWithHead | None:
     """The script as ordinary modules, which can be trained or quantised. None unless they give the same logits."""
     weights = script.state_dict()
     prefixes = [key.removesuffix(_FIRST_WEIGHT) for key in weights if key.endswith(_FIRST_WEIGHT)]
     rest = {key.rpartition(".")[2]: value for key, value in weights.items() if not key.startswith(tuple(prefixes))}
     try:
-        towers = [_tower({k.removeprefix(p): v for k, v in weights.items() if k.startswith(p)}) for p in prefixes]
+        encoders = [_wav2vec2({k.removeprefix(p): v for k, v in weights.items() if k.startswith(p)}) for p in prefixes]
         head = nn.Linear(*reversed(rest["weight"].shape))
         head.load_state_dict(rest)
-        model = TowersWithHead(towers, head).eval()
+        model = EncodersWithHead(encoders, head).eval()
         probe = 0.1 * torch.randn(1, SAMPLE_RATE // 4, generator=torch.Generator().manual_seed(0))
         with torch.no_grad(), torch.jit.optimized_execution(False):
             return model if torch.allclose(model(probe)[0], script(probe)[0], atol=0.02) else None
@@ -57,7 +57,7 @@ def rebuilt(script: Any) -> TowersWithHead | None:
         return None
 
 
-def _tower(weights: Mapping[str, Tensor]) -> Any:
+def _wav2vec2(weights: Mapping[str, Tensor]) -> Any:
     """The sizes come from the weights' shapes. A head is 64 wide in every published wav2vec2."""
     transformers = quiet_transformers()
     weights = {

@@ -1,0 +1,49 @@
+"""Files of a model, in a folder or on the Hugging Face hub."""
+
+import re
+from pathlib import Path
+
+from espnet_avsr.io.errors import UserError, first_line
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+class DownloadError(UserError):
+    """The hub could not be reached, or it refused."""
+
+    def __init__(self, repository: str, cause: Exception) -> None:
+        super().__init__(f"cannot download {repository} ({first_line(cause)[:60]})")
+
+
+def is_hub_name(name: str) -> bool:
+    """Whether `name` looks like `owner/model`, and is not a path that starts in the current folder."""
+    return bool(_HUB_NAME.fullmatch(name)) and not Path(name).parent.exists() and not name.lower().endswith(".zip")
+
+
+def find_file(model: str, file: str, revision: str | None = None) -> Path | None:
+    """A file of a folder or of a hub repository; None if there is no such file.
+
+    The hub is asked only if its cache does not know the answer, so a model that was used once works offline.
+    """
+    if Path(model).is_dir():
+        return Path(model, file) if Path(model, file).is_file() else None
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    if (cached := try_to_load_from_cache(model, file, revision=revision)) is not None:
+        return Path(cached) if isinstance(cached, str) else None
+    try:
+        return Path(hf_hub_download(model, file, revision=revision))
+    except errors.RemoteEntryNotFoundError:
+        return None
+    except Exception as error:  # the hub and the network have errors of their own
+        raise DownloadError(model, error) from None
+
+
+def download_repository(repository: str) -> Path:
+    """The folder with all its files, in the hub's cache."""
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(repository))
+    except Exception as error:  # the hub and the network have errors of their own
+        raise DownloadError(repository, error) from None

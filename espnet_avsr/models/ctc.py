@@ -1,0 +1,157 @@
+"""The CTC family: models that were trained elsewhere and take raw samples."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from espnet_avsr.io.errors import UserError, first_line
+from espnet_avsr.io.extras import require
+from espnet_avsr.io.files import shown
+from espnet_avsr.media.source import ENCODER_RATE, SAMPLE_RATE
+from espnet_avsr.models.contract import Model
+from espnet_avsr.models.published import LEXICON, LM, MODEL, OTHER_MODELS, TOKENS, PublishedModel
+from espnet_avsr.search.options import WordLm
+from espnet_avsr.text.tokens import canonical
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from espnet_avsr.media.clip import Clip
+    from espnet_avsr.nn.waveform_ctc import WaveformCtc
+    from espnet_avsr.search.ctc import AcousticModel
+    from espnet_avsr.search.interface import ModelInfo
+
+_ISO_639_3 = {"kk": "kaz", "ru": "rus", "en": "eng"}  # how MMS names its languages
+
+
+class PretrainedCtc(Model):
+    lang: str
+
+    @property
+    @abstractmethod
+    def network(self) -> "WaveformCtc": ...
+
+    @cached_property
+    def info(self) -> "ModelInfo":
+        from espnet_avsr.search.interface import ModelInfo
+
+        return ModelInfo(lang=self.lang, parameters=sum(weight.numel() for weight in self.network.parameters()))
+
+    def ctc_graph(self) -> "WaveformCtc":
+        return self.network
+
+    def ctc_output(self, device: str | None = "cpu", precision: str = "fp32") -> "AcousticModel":
+        import torch
+
+        from espnet_avsr.nn.precision import cast_to_bf16
+        from espnet_avsr.runtime.device import choose_device, gains_from_bf16
+        from espnet_avsr.search.ctc import AcousticModel
+
+        chosen = choose_device(device)
+        info, network = self.info, self.network.to(chosen)
+        if precision == "auto" and gains_from_bf16(chosen):
+            cast_to_bf16(network)
+
+        def log_probs(clips: Sequence["Clip"]) -> list["np.ndarray"]:
+            """One at a time, because padding would change a base model's group norm."""
+            return [network.log_probs(torch.from_numpy(clip.sound).to(chosen)).cpu().numpy() for clip in clips]
+
+        frames = len(network.log_probs(torch.zeros(SAMPLE_RATE // 2, device=chosen)))
+        # The edges cost a frame or two, so a rate below ours is taken as the nearest whole fraction of it.
+        rate = ENCODER_RATE / round(ENCODER_RATE / 2 / frames) if frames <= ENCODER_RATE / 2 else 2 * frames
+        return AcousticModel(info, network.tokens, network.blank, log_probs, rate=rate)
+
+
+class TransformersCtc(PretrainedCtc):
+    """Any CTC model of transformers, by its hub name or folder."""
+
+    def __init__(self, name: str, lang: str) -> None:
+        self.name, self.lang = name, lang
+
+    @cached_property
+    def network(self) -> "WaveformCtc":
+        from transformers import AutoFeatureExtractor, AutoTokenizer
+
+        from espnet_avsr.nn.pretrained import load_pretrained
+        from espnet_avsr.nn.waveform_ctc import WaveformCtc, WithFeatureExtractor
+
+        net = load_pretrained(self.name, "AutoModelForCTC", OTHER_MODELS)
+        try:
+            tokenizer = AutoTokenizer.from_pretrained(self.name)
+            extractor = AutoFeatureExtractor.from_pretrained(self.name)
+        except (OSError, ValueError, TypeError) as error:
+            cause = first_line(error)[:80]
+            raise UserError(f"{self.name} has no usable vocabulary ({cause}); {OTHER_MODELS}") from None
+        if getattr(tokenizer, "target_lang", None):
+            self._choose_language(net, tokenizer)
+        symbols = tokenizer.convert_ids_to_tokens(list(range(net.config.vocab_size)))
+        separator = getattr(tokenizer, "word_delimiter_token", "|")
+        tokens = canonical("|" if symbol == separator else symbol or "<unk>" for symbol in symbols)
+        return WaveformCtc(WithFeatureExtractor(net, extractor), tokens, tokenizer.pad_token_id).eval()
+
+    def _choose_language(self, net: Any, tokenizer: Any) -> None:
+        """A multilingual model such as MMS has a vocabulary, an adapter and a CTC head for each language."""
+        language = _ISO_639_3.get(self.lang, self.lang)
+        try:
+            tokenizer.set_target_lang(language)
+            net.load_adapter(language)
+        except (OSError, ValueError) as error:
+            cause = first_line(error)[:80]
+            raise UserError(f"{self.name} has no adapter for {language} ({cause}): give another --lang") from None
+
+
+class PublishedCtc(PretrainedCtc):
+    """One language of the published Kazakh-Russian models. Its file is TorchScript, which is code."""
+
+    def __init__(self, published: PublishedModel, name: str) -> None:
+        self.name, self.lang = name, "ru" if published.lang == "ru" else "kk"
+        self.published = published
+        # This is the smallest file, so a download that cannot work fails at once.
+        self._tokens = canonical(published.tokens())
+        self._runs_script = False
+
+    @cached_property
+    def network(self) -> "WaveformCtc":
+        """The script's weights in ordinary modules, which can run in bf16, if those give the script's own output."""
+        import torch
+
+        from espnet_avsr.nn.torchscript import load_script, rebuilt
+        from espnet_avsr.nn.waveform_ctc import WaveformCtc
+
+        script = load_script(file := self.published.file(MODEL))
+        net = script if self._runs_script else rebuilt(script) or script
+        network = WaveformCtc(net, self._tokens, blank=len(self._tokens) - 1).eval()
+        try:
+            with torch.jit.optimized_execution(False):
+                classes = network.log_probs(torch.zeros(1)).shape[1]
+        except (RuntimeError, IndexError, KeyError):
+            raise UserError(f"{shown(file)} does not turn samples into CTC logits") from None
+        if classes != len(self._tokens):
+            counts = f"{len(self._tokens) - 1} symbols, but its model has {classes - 1}"
+            raise UserError(f"{shown(self.published.file(TOKENS))} has {counts}")
+        return network
+
+    def ctc_output(self, device: str | None = "cpu", precision: str = "fp32") -> "AcousticModel":
+        self._runs_script = precision == "fp32"
+        return super().ctc_output(device, precision)
+
+    def has_word_lm(self) -> bool:
+        return self.published.folder is None or self.published.find(LM) is not None
+
+    def word_lm(self) -> WordLm | None:
+        require("flashlight", "ngram", "this model's language model, which --lm none turns off,")
+        lm = self.published.find(LM)
+        return WordLm(lm, self.published.find(LEXICON)) if lm else None
+
+    def save_pretrained(self, key: str, folder: Path) -> None:
+        from espnet_avsr.nn.ctc_head_file import save_head
+        from espnet_avsr.nn.torchscript import load_script, rebuilt
+
+        file = self.published.file(MODEL)
+        if (net := rebuilt(load_script(file))) is None:
+            raise UserError(f"{shown(file)} is not wav2vec2 under a CTC head, so it cannot be trained")
+        index = -1 if key.endswith("second") else 0
+        net.encoders[index].save_pretrained(folder)
+        save_head(folder, net.head, self._tokens, list(net.encoders), index)
