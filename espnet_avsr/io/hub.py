@@ -36,6 +36,9 @@ def find_file(model: str, file: str, revision: str | None = None) -> Path | None
     except errors.RemoteEntryNotFoundError:
         return None
     except Exception as error:  # the hub and the network have errors of their own
+        # A mirror of the hub may answer 404 without the hub's own error code.
+        if isinstance(cause := error.__cause__, errors.HfHubHTTPError) and cause.response.status_code == 404:
+            return None
         raise DownloadError(model, error) from None
 
 
