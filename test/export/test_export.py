@@ -98,8 +98,11 @@ def test_torchscript_loads_the_cards_way(model, cli, tmp_path):
     assert logits[0, :, -1].tolist() == pytest.approx(blank, abs=1e-3)
     torch.testing.assert_close(logits[1], script(batch[1:])[0][0], atol=1e-3, rtol=0)
     # The "meta" device stands in for a GPU: a tensor that the script made on the CPU could not meet its input.
-    elsewhere = torch.jit.load(tmp_path / "out/asr/kk/model.pt", map_location="meta")
-    assert elsewhere(batch.to("meta"))[0].is_meta
+    for module in script.modules():
+        for name, tensor in [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]:
+            setattr(module, name, tensor.to("meta"))
+    with torch.jit.optimized_execution(False):
+        assert script(batch.to("meta"))[0].is_meta
     assert "cpu" not in str(script.inlined_graph)
     assert b"site-packages" not in (tmp_path / "out/asr/kk/model.pt").read_bytes()
 
