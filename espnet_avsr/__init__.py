@@ -1,5 +1,6 @@
 """Kazakh audio-visual speech recognition on ESPnet."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
     from espnet_avsr.transcribe.transcript import Segment, Transcript
 
 __all__ = ["Recognizer", "Segment", "Speech2Text", "Transcript", "UserError", "Word"]
+
+# ONNX Runtime, which finds speech for us, would otherwise keep an identifier of this machine and report its use.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,7 @@
 """`espnet-avsr roi`"""
 
 import argparse
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -21,22 +22,30 @@ def add_arguments(parser: Parser) -> None:
 def main(args: argparse.Namespace) -> int:
     from espnet_avsr.face.landmarks import model_path
 
-    tasks, status = list(outputs_for(args.videos, args.out, ".mp4").items()), 0
-    model_path()  # without it every video would fail, each for itself
+    tasks = list(outputs_for(args.videos, args.out, ".mp4").items())
+    status = 0
+    model_path()  # fail once here, and not once for every video
     for result in parallel_map(partial(_crop, size=args.roi_size), tasks, args.nj, "lip crops"):
         if isinstance(result, UserError):
             report(result)
             status = USER_ERROR_STATUS
-        else:
-            print(result)
+            continue
+        summary, notes = result
+        for note in notes:
+            print(note, file=sys.stderr)
+        print(summary)
     return status
 
 
-def _crop(task: tuple[Path, Path], size: int) -> str:
+def _crop(task: tuple[Path, Path], size: int) -> tuple[str, list[str]]:
+    """Returns a line about the crops, and notes of what could not be decoded."""
     from espnet_avsr.face.extract import extract_lips
+    from espnet_avsr.media.file import MediaFile
 
     video, out = task
-    face = extract_lips(video, out, size)
+    file = MediaFile(video)
+    face = extract_lips(file, out, size)
     if not face.any():
         raise UserError(f"{video} has no {'face in it' if len(face) else 'picture'}, so there are no lips to crop")
-    return f"{out}: {len(face)} frames" + ("" if face.all() else f", {(~face).sum()} of them with no face")
+    without_face = "" if face.all() else f", {(~face).sum()} of them with no face"
+    return f"{out}: {len(face)} frames{without_face}", [f"{video}: {note}" for note in file.notes]

@@ -10,25 +10,26 @@ import numpy as np
 
 from espnet_avsr.face.tracking import Face, track_faces
 from espnet_avsr.media.picture import Picture
-from espnet_avsr.media.source import FRAME_RATE
+from espnet_avsr.media.source import CROP_SCALE, FRAME_RATE
 
-CROP_SIDE = 1.4  # in distances between the eyes
 _PASSAGE = 20 * FRAME_RATE  # crops wait this long at most for the choice of speaker
 _SYLLABLE = 3  # frames
 
 type Mouths = dict[Face, av.VideoFrame]
 
 
-def crop_lips(pictures: Iterable[Picture | None], size: int) -> Iterator[av.VideoFrame | None]:
+def crop_lips(
+    pictures: Iterable[Picture | None], size: int, scale: float = CROP_SCALE
+) -> Iterator[av.VideoFrame | None]:
     """A crop for each picture, or None where the speaker's face does not show."""
-    for passage in batched(crop_mouths(pictures, size), _PASSAGE):
+    for passage in batched(crop_mouths(pictures, size, scale), _PASSAGE):
         yield from speakers_lips(passage)
 
 
-def crop_mouths(pictures: Iterable[Picture | None], size: int) -> Iterator[Mouths]:
+def crop_mouths(pictures: Iterable[Picture | None], size: int, scale: float = CROP_SCALE) -> Iterator[Mouths]:
     """The crop of every face in each picture."""
     for picture, poses in track_faces(pictures):
-        yield {face: picture.colour(p.mouth, p.axis * CROP_SIDE, size, size) for face, p in poses.items() if picture}
+        yield {face: picture.colour(p.mouth, p.axis * scale, size, size) for face, p in poses.items() if picture}
 
 
 def speakers_lips(passage: Sequence[Mouths]) -> list[av.VideoFrame | None]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 
 import av
@@ -10,7 +11,8 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
 
-from espnet_avsr.media.container import open_media, timed_frames, track
+from espnet_avsr.media.decode import timed_frames
+from espnet_avsr.media.file import MediaFile, track
 from espnet_avsr.media.source import FRAME_RATE, WHOLE, Span
 
 cv2.setNumThreads(1)  # the images are small, and files are spread over the cores already
@@ -104,30 +106,33 @@ class Picture:
         return patch if fine == 1 else cv2.resize(patch, (width, height), interpolation=cv2.INTER_AREA)
 
 
-def read_pictures(path: Path, span: Span = WHOLE, threads: int = 1) -> Iterator[Picture | None]:
+def read_pictures(path: Path | MediaFile, span: Span = WHOLE, threads: int = 1) -> Iterator[Picture | None]:
     """What is on screen in the middle of each 25th of a second; None before a picture track that starts late."""
-    with open_media(path) as container:
-        stream = track(container, "video")
-        if stream is None:
+    file = path if isinstance(path, MediaFile) else MediaFile(path)
+    with file.open() as container:
+        if (stream := track(container, "video")) is None:
             return
-        reformatter, views = VideoReformatter(), dict[tuple[int, int], View]()
+        pixel_aspect = float(stream.sample_aspect_ratio or 1)
+    reformatter = VideoReformatter()
+    views: dict[tuple[int, int], View] = {}
 
-        def picture(frame: av.VideoFrame) -> Picture:
-            if (size := (frame.width, frame.height)) not in views:
-                views[size] = View.of(frame, float(stream.sample_aspect_ratio or 1))
-            return Picture(frame, views[size], reformatter)
+    def picture_of(frame: av.VideoFrame) -> Picture:
+        if (size := (frame.width, frame.height)) not in views:
+            views[size] = View.of(frame, pixel_aspect)
+        return Picture(frame, views[size], reformatter)
 
-        def ticks_before(time: float) -> int:
-            time = time if span.end is None else min(time, span.end)
-            return int(np.floor((time - span.start) / span.speed * FRAME_RATE + 0.501))
+    def pictures_before(time: float) -> int:
+        time = time if span.end is None else min(time, span.end)
+        return int(np.floor((time - span.start) / span.speed * FRAME_RATE + 0.501))
 
-        showing, sent, last_end = None, 0, 0.0
-        for time, end, frame in timed_frames(container, stream, span.start, threads):
-            if (due := ticks_before(time) - sent) > 0:
-                yield from [showing and picture(showing)] * due
-                sent += due
-            if span.end is not None and time >= span.end:
-                return
-            showing, last_end = frame, end
-        if showing is not None:
-            yield from [picture(showing)] * (ticks_before(last_end) - sent)
+    showing = None
+    sent = 0
+    for timed in timed_frames(file, "video", span, threads):
+        if (due := pictures_before(timed.start) - sent) > 0:
+            yield from repeat(picture_of(showing.frame) if showing else None, due)
+            sent += due
+        if span.end is not None and timed.start >= span.end:
+            return
+        showing = timed
+    if showing:
+        yield from repeat(picture_of(showing.frame), pictures_before(showing.end) - sent)

@@ -1,102 +1,137 @@
-"""Sound as mono 16 kHz samples on the file's clock."""
+"""Sound as 16 kHz samples on the file's clock."""
 
-import tempfile
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import av
 import numpy as np
 import soundfile
 
-from espnet_avsr.io.errors import UserError, first_line
+from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import atomic_file, damaged, removing_damaged
-from espnet_avsr.media.container import open_media, timed_frames, track
-from espnet_avsr.media.source import SAMPLE_RATE, WHOLE, Span, is_kaldi_specifier
+from espnet_avsr.media.decode import timed_frames
+from espnet_avsr.media.file import MediaFile
+from espnet_avsr.media.kaldi import sound_file
+from espnet_avsr.media.source import MAX_UTTERANCE_SECONDS, SAMPLE_RATE, WHOLE, Span
 
-# Timestamps are often rounded to a millisecond; a jump of half a video frame is a real gap.
-_GAP = 0.02
+_MIN_GAP_SECONDS = 0.02  # timestamps are often rounded to a millisecond; half a video frame is a real gap
+_BLOCK_SAMPLES = (MAX_UTTERANCE_SECONDS + 10) * SAMPLE_RATE  # an utterance fits in one block
+_OPPOSITE_POLARITY_CORRELATION = -0.5
+# Surround sound has its dialogue in the centre. The other speakers hold music and effects, and now and then a voice.
+_SURROUND_WEIGHTS = {"FC": 1.0, "LFE": 0.0, "LFE2": 0.0}
+_OTHER_SURROUND_WEIGHT = 0.15
 
 
-def read_sound(sound: str, span: Span = WHOLE) -> np.ndarray:
-    """Samples placed by their timestamps, with silence before a late start and in gaps. Empty if there is no track."""
-    if is_kaldi_specifier(sound):
-        return _read_kaldi(sound, span)
+@dataclass(frozen=True)
+class Block:
+    """`samples` is (time, channels). `channels` has FFmpeg's names for them, such as "FL"."""
+
+    samples: np.ndarray
+    channels: tuple[str, ...] = ("FC",)
+
+    def mono(self) -> np.ndarray:
+        """The mean of the channels. One with opposite polarity is inverted first, or it would cancel the others."""
+        if len(self.channels) == 1:
+            return self.samples[:, 0]
+        products = self.samples.T @ self.samples
+        power = products.diagonal()
+        is_opposite = products[power.argmax()] < _OPPOSITE_POLARITY_CORRELATION * np.sqrt(power * power.max())
+        weights = np.ones(len(self.channels), np.float32)
+        if is_surround(self.channels):
+            weights[:] = [_SURROUND_WEIGHTS.get(name, _OTHER_SURROUND_WEIGHT) for name in self.channels]
+        return self.samples @ np.where(is_opposite, -weights, weights) / weights.sum()
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Frames that follow each other with no gap, in one format."""
+
+    start: float
+    channels: tuple[str, ...]
+    frame_format: tuple[str, str, int]
+
+
+def is_surround(channels: Sequence[str]) -> bool:
+    return len(channels) > 2 and "FC" in channels
+
+
+def read_sound(sound: str | MediaFile, span: Span = WHOLE) -> np.ndarray:
+    """Mono samples of a file, or of another value of a `wav.scp`. Empty if there is no sound track."""
+    file = sound if isinstance(sound, MediaFile) else sound_file(sound)
+    return np.concatenate([np.zeros(0, np.float32), *(block.mono() for block in read_blocks(file, span))])
+
+
+def read_blocks(file: MediaFile, span: Span = WHOLE) -> Iterator[Block]:
+    """All the channels, placed by their timestamps, with silence before a late start and in gaps."""
     rate = round(SAMPLE_RATE / span.speed)  # played at SAMPLE_RATE, these samples run at `speed`
-    with open_media(Path(sound)) as container:
-        stream = track(container, "audio")
-        if stream is None:
-            return np.zeros(0, np.float32)
-        pieces, written = [np.zeros(0, np.float32)], 0
-        for (time, _), run in groupby(_unbroken(timed_frames(container, stream, span.start), span), lambda x: x[0]):
-            samples = _resampled((frame for _, frame in run), rate)
-            gap = round((time - span.start) * rate) - written
-            pieces += [np.zeros(max(gap, 0), np.float32), samples[max(-gap, 0) :]]
-            written += len(pieces[-2]) + len(pieces[-1])
-    return np.concatenate(pieces)[: None if span.end is None else round((span.end - span.start) * rate)]
+    limit = np.inf if span.end is None else round((span.end - span.start) * rate)
+    written = 0
+    for run, frames in groupby(_frames_in_runs(file, span), key=lambda pair: pair[0]):
+        position = round((run.start - span.start) * rate)
+        while (silence := int(min(position, limit)) - written) > 0:
+            yield Block(np.zeros((min(silence, _BLOCK_SAMPLES), 1), np.float32))
+            written += min(silence, _BLOCK_SAMPLES)
+        for samples in _resampled((frame for _, frame in frames), rate):
+            if not np.isfinite(samples).all():
+                raise UserError(f"{file.name} is damaged: some of its samples are not numbers")
+            new = samples[max(0, written - position) : int(max(0, min(limit - position, len(samples))))]
+            position += len(samples)
+            written += len(new)
+            if len(new):
+                yield Block(new, run.channels)
 
 
-def _unbroken(frames: Iterator[tuple[float, float, Any]], span: Span) -> Iterator[tuple[tuple[float, Any], Any]]:
-    """Each frame with the start and format of its run: frames that follow each other with no gap or change."""
-    run, expected = (0.0, None), 0.0
-    for time, end, frame in frames:
-        if span.end is not None and time >= span.end:
+def _frames_in_runs(file: MediaFile, span: Span) -> Iterator[tuple[_Run, av.AudioFrame]]:
+    run = None
+    expected_start = 0.0
+    for timed in timed_frames(file, "audio", span):
+        if span.end is not None and timed.start >= span.end:
             return
-        form: Any = (frame.format.name, frame.layout.name, frame.sample_rate)
-        if form != run[1] or abs(time - expected) > _GAP:
-            run, expected = (time, form), time
-        expected += end - time
+        frame = timed.frame
+        frame_format = (frame.format.name, frame.layout.name, frame.sample_rate)
+        if run is None or frame_format != run.frame_format or abs(timed.start - expected_start) > _MIN_GAP_SECONDS:
+            channels = tuple(channel.name for channel in frame.layout.channels)
+            run = _Run(timed.start, channels, frame_format)
+            expected_start = timed.start
+        expected_start += timed.end - timed.start
         yield run, frame
 
 
-def _resampled(frames: Iterator[av.AudioFrame], rate: int) -> np.ndarray:
-    """The mean of the channels; one that is wired the other way round is turned first, or it would cancel the rest."""
+def _resampled(frames: Iterator[av.AudioFrame], rate: int) -> Iterator[np.ndarray]:
+    """Arrays (time, channels) of about _BLOCK_SAMPLES at most."""
     resampler = av.AudioResampler("flt", rate=rate)
-    pieces = []
-    for frame in frames:
-        frame.pts, frame.time_base = None, Fraction(1, frame.sample_rate)
-        pieces += resampler.resample(frame)
-    if not (pieces := pieces + resampler.resample(None)):
-        return np.zeros(0, np.float32)
-    channels: np.ndarray = np.concatenate([piece.to_ndarray().reshape(piece.samples, -1) for piece in pieces])
-    products = channels.T @ channels
-    power = products.diagonal()
-    opposed = products[power.argmax()] < -0.5 * np.sqrt(power * power.max())
-    return channels @ np.where(opposed, -1, 1).astype(np.float32) / len(power)
 
+    def resampled_frames() -> Iterator[av.AudioFrame]:
+        for frame in frames:
+            frame.pts = None
+            frame.time_base = Fraction(1, frame.sample_rate)
+            yield from resampler.resample(frame)
+        yield from resampler.resample(None)
 
-def _read_kaldi(specifier: str, span: Span) -> np.ndarray:
-    rate, samples = _kaldi_samples(specifier)
-    piece = samples[round(span.start * rate) : None if span.end is None else round(span.end * rate)]
-    with tempfile.NamedTemporaryFile(suffix=".wav") as file:
-        soundfile.write(file.name, piece, rate, subtype="PCM_32")
-        return read_sound(file.name, Span(speed=span.speed))
-
-
-@lru_cache(1)  # a recording's segments follow each other
-def _kaldi_samples(specifier: str) -> tuple[int, np.ndarray]:
-    import kaldiio
-
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            rate, samples = kaldiio.load_mat(specifier)
-        return int(rate), samples
-    except Exception as error:  # kaldiio passes on whatever the shell or its parsers raise
-        raise UserError(f"wav.scp entry '{specifier}' gives no sound: {first_line(error)}") from None
+    arrays: list[np.ndarray] = []
+    length = 0
+    for frame in resampled_frames():
+        arrays.append(frame.to_ndarray().reshape(frame.samples, -1))
+        length += frame.samples
+        if length >= _BLOCK_SAMPLES:
+            yield np.concatenate(arrays)
+            arrays, length = [], 0
+    if arrays:
+        yield np.concatenate(arrays)
 
 
 def save_sound(path: Path, samples: np.ndarray) -> None:
-    """16 bits, scaled to full range: the model z-scores its input, so the level carries nothing."""
+    """16 bits, scaled to full range: the model z-scores its input, so the level does not matter."""
     with atomic_file(path) as partial:
         soundfile.write(partial, samples * (0.99 / (np.abs(samples).max() or 1)), SAMPLE_RATE, subtype="PCM_16")
 
 
 @removing_damaged
 def load_sound(path: str) -> np.ndarray:
+    """Read a file that `save_sound` wrote."""
     try:
         return soundfile.read(path, dtype="float32")[0]
     except soundfile.SoundFileError:

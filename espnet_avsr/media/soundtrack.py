@@ -1,79 +1,80 @@
-"""A recording's sound, kept on disk, with Silero VAD's view of where the speech is."""
+"""A recording's sound, of any length, with the probability of speech at each moment."""
 
-import math
-from dataclasses import dataclass
-from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import BinaryIO
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from espnet_avsr.io.errors import UserError
-from espnet_avsr.io.files import shown
-from espnet_avsr.media.sound import read_sound
-from espnet_avsr.media.source import FRAME_RATE, SAMPLE_RATE, Span
+from espnet_avsr.media.channels import ChannelStatistics
+from espnet_avsr.media.file import MediaFile
+from espnet_avsr.media.sound import Block, read_blocks
+from espnet_avsr.media.source import FRAME_RATE, SAMPLES_PER_FRAME
+from espnet_avsr.media.vad import speech_probability
 
-_FRAME = SAMPLE_RATE // FRAME_RATE
-_WINDOW = 240  # seconds read at a time
-_VAD_STEP, _VAD_CONTEXT, _VAD_STEPS_AT_ONCE = 512, 64, 512
+_VAD_WINDOW_FRAMES = 240 * FRAME_RATE  # each window is scaled by its own peak
+_BYTES_PER_FRAME = SAMPLES_PER_FRAME * np.dtype(np.float32).itemsize
+_SPEECH_PROBABILITY = 0.5
+_LOUD_PERCENTILE = 95
 
 
-@dataclass(frozen=True)
 class Soundtrack:
-    """`voice` (a probability) and `power` have a value for each 25th of a second."""
+    """Mono sound in `storage`. `voice` (the probability of speech) and `power` have a value for each video frame."""
 
-    file: Path
-    voice: np.ndarray
-    power: np.ndarray
+    def __init__(self, blocks: Iterable[np.ndarray], storage: BinaryIO) -> None:
+        self._storage = storage
+        for block in blocks:
+            storage.write(block.astype(np.float32).tobytes())
+        frames = -(-storage.tell() // _BYTES_PER_FRAME)
+        self.voice = np.zeros(frames)
+        self.power = np.zeros(frames)
+        for start in range(0, frames, _VAD_WINDOW_FRAMES):
+            stop = min(start + _VAD_WINDOW_FRAMES, frames)
+            samples = self.samples(start, stop)
+            samples = np.pad(samples, (0, -len(samples) % SAMPLES_PER_FRAME))
+            self.voice[start:stop] = speech_probability(samples)
+            self.power[start:stop] = np.square(samples).reshape(-1, SAMPLES_PER_FRAME).mean(axis=1)
 
-    @classmethod
-    def read(cls, path: Path | None, seconds: float, file: Path) -> "Soundtrack":
-        """Decodes `path`, if there is one, into `file`."""
-        voice, power, starts = [np.zeros(0)], [np.zeros(0)], range(0, max(1, int(seconds) - 1), _WINDOW)
-        with file.open("wb") as out:
-            for start in starts if path else ():
-                last = start == starts[-1]
-                samples = read_sound(str(path), Span(start, None if last else start + _WINDOW))
-                if not np.isfinite(samples).all():
-                    raise UserError(f"{shown(path or file)} is damaged: some of its samples are not numbers")
-                frames = math.ceil(len(samples) / _FRAME) if last else _WINDOW * FRAME_RATE
-                whole = np.pad(samples, (0, frames * _FRAME - len(samples)))
-                out.write((samples if last else whole).tobytes())
-                voice.append(
-                    _voice(whole)[(np.arange(frames) * _FRAME + _FRAME // 2) // _VAD_STEP] if frames else voice[0]
-                )
-                power.append(np.square(whole).reshape(frames, _FRAME).mean(1))
-        return cls(file, np.concatenate(voice), np.concatenate(power))
+    @property
+    def loud_power(self) -> float:
+        """The power of the recording's loud parts."""
+        return float(np.percentile(self.power, _LOUD_PERCENTILE)) if len(self.power) else 0.0
 
     def samples(self, start: int, stop: int) -> np.ndarray:
-        """Between two frames."""
-        with self.file.open("rb") as file:
-            file.seek(4 * start * _FRAME)
-            return np.frombuffer(file.read(4 * (stop - start) * _FRAME), np.float32)
+        """From one video frame to another, or to the end of the sound."""
+        self._storage.seek(start * _BYTES_PER_FRAME)
+        return np.frombuffer(self._storage.read((stop - start) * _BYTES_PER_FRAME), np.float32)
 
 
-@cache
-def _silero() -> Any:
-    """The model in Silero's wheel. Importing that package would set torch to one thread."""
-    import onnxruntime
+@contextmanager
+def open_soundtracks(file: MediaFile | None, split_channels: bool = False) -> Iterator[list[Soundtrack]]:
+    """One soundtrack, empty if there is no sound. With `split_channels`, one for each channel that has its own speech.
 
-    package, options = find_spec("silero_vad"), onnxruntime.SessionOptions()
-    assert package and package.origin
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    model = Path(package.origin).with_name("data") / "silero_vad_16k_sequence.onnx"
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    The samples are kept in temporary files with no name, so that nothing stays on disk even if the process is killed.
+    """
+    with ExitStack() as stack:
+
+        def soundtrack(blocks: Iterable[np.ndarray]) -> Soundtrack:
+            return Soundtrack(blocks, stack.enter_context(tempfile.TemporaryFile()))
+
+        statistics = ChannelStatistics()
+
+        def mixed_blocks() -> Iterator[np.ndarray]:
+            for block in read_blocks(file) if file else ():
+                if split_channels:
+                    statistics.add(block)
+                yield block.mono()
+
+        tracks = [soundtrack(mixed_blocks())]
+        if file and len(groups := statistics.independent_groups()) > 1:
+            separate = [soundtrack(_mono_of(block, group) for block in read_blocks(file)) for group in groups]
+            tracks = [track for track in separate if (track.voice > _SPEECH_PROBABILITY).any()] or tracks
+        yield tracks
 
 
-def _voice(samples: np.ndarray) -> np.ndarray:
-    """The probability of speech in each step. A quiet recording is turned up first, by 60 dB at most."""
-    scaled = np.pad(samples / max(float(np.abs(samples).max()), 1e-3), (_VAD_CONTEXT, -len(samples) % _VAD_STEP))
-    steps = sliding_window_view(scaled, _VAD_CONTEXT + _VAD_STEP)[::_VAD_STEP]
-    hidden = cell = np.zeros((1, 1, 128), np.float32)
-    found = []
-    for start in range(0, len(steps), _VAD_STEPS_AT_ONCE):
-        inputs = {"input": steps[start : start + _VAD_STEPS_AT_ONCE].copy(), "h": hidden, "c": cell}
-        chances, hidden, cell = _silero().run(["speech_probs", "hn", "cn"], inputs)
-        found.append(chances.ravel())
-    return np.concatenate(found)
+def _mono_of(block: Block, channels: list[int]) -> np.ndarray:
+    """A block with other channels than most of the file, such as the silence in a gap, belongs to every group."""
+    if max(channels) >= len(block.channels):
+        return block.mono()
+    return Block(block.samples[:, channels], tuple(block.channels[channel] for channel in channels)).mono()

@@ -1,34 +1,28 @@
-"""Where an utterance's sound and picture are."""
+"""Where an utterance's sound and picture are, and the rates and limits that all media code shares."""
 
 import os
 from dataclasses import dataclass
 
 SAMPLE_RATE = 16_000
 FRAME_RATE = 25
+SAMPLES_PER_FRAME = SAMPLE_RATE // FRAME_RATE
 ENCODER_RATE = 50
-ROI_SIZE = 96
+ROI_SIZE = 96  # the side of a lip crop, in pixels
+CROP_SCALE = 1.4  # the side of a lip crop, in distances between the eyes
 
 MAX_SIDE = 8192  # pixels
 MAX_RECORDING_SECONDS = 12 * 3600
 MAX_UTTERANCE_SECONDS = 120
-MAX_PIECE_SECONDS = 20.0  # of a long recording, as a model is given it
+MAX_PIECE_SECONDS = 20.0  # the longest segment of a recording that a model is given
 
-SOUND_SUFFIXES = (".wav", ".flac", ".aiff", ".aif", ".caf", ".m4a", ".aac", ".mp3", ".ogg", ".opus", ".wma", ".amr")
-VIDEO_SUFFIXES: tuple[str, ...] = (
-    ".mp4",
-    ".avi",
-    ".mov",
-    ".mkv",
-    ".webm",
-    ".mpg",
-    ".mpeg",
-    ".m4v",
-    ".wmv",
-    ".flv",
-    ".3gp",
-    ".ogv",
+SOUND_SUFFIXES = (
+    *(".wav", ".flac", ".aiff", ".aif", ".caf", ".m4a", ".aac", ".mp3", ".ogg", ".opus", ".wma", ".amr"),
+    *(".ac3", ".eac3", ".mka", ".mp2", ".oga", ".w64", ".au", ".sph"),
 )
-VIDEO_SUFFIXES += (".ts", ".mts", ".m2ts", ".mxf", ".vob", ".asf", ".dv")
+VIDEO_SUFFIXES = (
+    *(".mp4", ".avi", ".mov", ".mkv", ".webm", ".mpg", ".mpeg", ".m4v", ".wmv", ".flv", ".3gp", ".ogv"),
+    *(".ts", ".mts", ".m2ts", ".mxf", ".vob", ".asf", ".dv"),
+)
 
 
 @dataclass(frozen=True)
@@ -50,6 +44,18 @@ class Source:
     sound: str | None
     picture: str | None
     span: Span = WHOLE
+
+
+@dataclass(frozen=True)
+class FaceBox:
+    """Where a head is from `start` to `end` seconds. The sides are fractions of the picture's width and height."""
+
+    start: float
+    end: float
+    left: float
+    top: float
+    right: float
+    bottom: float
 
 
 def is_kaldi_specifier(sound: str) -> bool:

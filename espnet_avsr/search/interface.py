@@ -9,7 +9,7 @@ import numpy as np
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.media.crop_file import Pixels
-from espnet_avsr.media.source import MAX_PIECE_SECONDS, ROI_SIZE
+from espnet_avsr.media.source import CROP_SCALE, MAX_PIECE_SECONDS, ROI_SIZE
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class ModelInfo:
     longest: float = MAX_PIECE_SECONDS  # the seconds of its longest training utterance
     lang: str = "kk"
     parameters: int = 0
+    crop_scale: float = CROP_SCALE  # the side of a lip crop, in distances between the eyes
 
     def without(self, stream: str | None) -> "ModelInfo":
         left = replace(

@@ -1,12 +1,10 @@
 """The Python API."""
 
 import os
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import batched
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,28 +12,21 @@ import numpy as np
 from espnet_avsr.align.boundaries import FILE, Boundaries
 from espnet_avsr.align.ctc_alignment import timed_words
 from espnet_avsr.io.errors import UserError
-from espnet_avsr.io.files import shown
-from espnet_avsr.media.container import probe
-from espnet_avsr.media.picture import Picture, read_pictures
-from espnet_avsr.media.soundtrack import Soundtrack
 from espnet_avsr.media.source import FRAME_RATE, SAMPLE_RATE
 from espnet_avsr.models.published import PUBLISHED
 from espnet_avsr.runtime.device import within_memory
-from espnet_avsr.runtime.parallel import cores
 from espnet_avsr.search.interface import Search, Word
 from espnet_avsr.store.decoding import SearchRequest
 from espnet_avsr.store.folder import TIMING
 from espnet_avsr.store.loader import load_model
 from espnet_avsr.transcribe import writing
 from espnet_avsr.transcribe.account import Account
-from espnet_avsr.transcribe.arrays import pictures_of, write_samples
-from espnet_avsr.transcribe.recording import Excerpt, Recording
+from espnet_avsr.transcribe.crosstalk import without_crosstalk
+from espnet_avsr.transcribe.recording import Excerpt, open_recording
 from espnet_avsr.transcribe.transcript import Segment, Transcript
 
 if TYPE_CHECKING:
     from espnet_avsr.punctuation.punctuator import Punctuator
-
-_BELIEVED = 0.5  # the mean confidence that a doubted piece needs
 
 
 class Recognizer:
@@ -100,31 +91,23 @@ class Recognizer:
         video: whole RGB frames, uint8 (frames, height, width, 3), at `fps`, in place of the file's picture.
         on_progress: called now and then with the seconds done and the seconds in all.
         """
-        account, segments = Account(info := self._recogniser.info), list[Segment]()
-        with tempfile.TemporaryDirectory() as folder:
-            file: Path | None
-            if isinstance(path, str | os.PathLike):
-                file, name = Path(path), shown(Path(path))
-            else:
-                file, name = write_samples(path, sample_rate, Path(folder, "given.wav")), "the recording"
-            seconds = probe(file).seconds if file else 0.0
-            sound = Soundtrack.read(file, seconds, Path(folder, "samples"))
-            pictures: Iterable[Picture | None] = read_pictures(file, threads=cores()) if file else ()
-            if video is not None:
-                pictures, seconds = pictures_of(video, fps), max(seconds, len(video) / fps)
-            recording = Recording(sound, pictures, info, Path(folder))
+        info = self._recogniser.info
+        segments: list[Segment] = []
+        with open_recording(path, info, sample_rate, video, fps) as recording:
+            account = Account(recording, info)
             for batch in batched(recording.excerpts(), self._recogniser.batch_size):
                 segments += self._segments(batch, account)
                 if on_progress:
-                    on_progress(min(batch[-1].start + batch[-1].seconds, seconds), seconds)
-        if not (recording.has_face or (info.uses_audio and len(sound.power))):
-            raise UserError(f"{name} has {account.lacking}, so this model has nothing to recognise")
+                    on_progress(min(batch[-1].start + batch[-1].seconds, recording.seconds), recording.seconds)
+        if account.lacking:
+            raise UserError(f"{recording.name} has {account.lacking}, so this model has nothing to recognise")
+        segments = without_crosstalk(segments)
         if self._punctuator:
             segments = writing.punctuated(segments, self._punctuator)
         if self._digits:
             segments = [writing.with_digits(segment, info.lang) for segment in segments]
         text = " ".join(segment.text for segment in segments)
-        return Transcript(text, account.streams, account.note, seconds, tuple(segments))
+        return Transcript(text, account.streams, account.note, recording.seconds, tuple(segments), account.left_out)
 
     def _segments(self, excerpts: Sequence[Excerpt], account: Account) -> Iterator[Segment]:
         with within_memory('lower batch_size with --inference_args "--batch_size 1"'):
@@ -136,9 +119,5 @@ class Recognizer:
                 Word(word.text, round(start + word.start, 3), round(start + word.end, 3), round(word.confidence, 4))
                 for word in timed_words(hypothesis, excerpt.seconds, place)
             )
-            if excerpt.doubted and fmean([word.confidence for word in words] or [0]) < _BELIEVED:
-                account.taken_for_noise += [start] * bool(words)
-                continue
-            account.recognised[start] = excerpt.streams
-            if words:
+            if account.accepts(excerpt, words):
                 yield Segment(words[0].start, words[-1].end, " ".join(w.text for w in words), excerpt.streams, words)

@@ -21,14 +21,24 @@ class Segment:
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    """A stretch of sound that gave no words. `reason` is "not speech" or "damaged"."""
+
+    start: float
+    end: float
+    reason: str
+
+
+@dataclass(frozen=True)
 class Transcript:
-    """`streams` are those that the words came from. `note` says why, if the model could have used another."""
+    """`streams` are those that the words came from. `note` says what was missing, damaged or left out."""
 
     text: str
     streams: tuple[str, ...]
     note: str | None = None
     duration: float = 0.0
     segments: tuple[Segment, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
 
     @property
     def words(self) -> tuple[Word, ...]:

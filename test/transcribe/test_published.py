@@ -211,3 +211,11 @@ def test_whisper_is_fine_tuned_decoded_and_packed(work, cli):
     key, video = min(read_table(work / "data/test/video.scp").items())
     decoded = read_table(next(work.glob("exp/asr_w/*/test/text")))[key]
     assert Recognizer.load(work / "exp/asr_w/asr_w.zip").transcribe(video).text == decoded != ""
+
+
+def test_short_answers_are_speech(english, data):
+    assert english.transcribe(data / "faults/one_word.wav").text == "now"
+    found = english.transcribe(data / "faults/short_words.flac")
+    starts = [word.start for word in found.words] + [stretch.start for stretch in found.left_out]
+    assert len(found.words) >= 18
+    assert sorted(round((start - 1) / 3) for start in starts) == list(range(20))  # one every 3 s, and none unmentioned

@@ -12,10 +12,10 @@ from bench_setup import Row, data_folder, ratio, timed
 
 from espnet_avsr.face import landmarks
 from espnet_avsr.face.extract import extract_lips
-from espnet_avsr.face.lips import CROP_SIDE
 from espnet_avsr.face.tracking import track_faces
 from espnet_avsr.media.crop_file import save_crops
 from espnet_avsr.media.picture import read_pictures
+from espnet_avsr.media.source import CROP_SCALE
 
 _WINDOW = 13  # frames; AV-HuBERT's preparation averages over 12
 
@@ -89,7 +89,7 @@ def _baseline(video: Path, out: Path, rows: int, upsample: int) -> np.ndarray:
 
 
 def _crop(image: np.ndarray, mouth: complex, eyes: complex) -> av.VideoFrame:
-    step = eyes * CROP_SIDE / 96
+    step = eyes * CROP_SCALE / 96
     corner = mouth - step * (47.5 + 47.5j)
     move = np.array([[step.real, -step.imag, corner.real], [step.imag, step.real, corner.imag]])
     crop: np.ndarray = cv2.warpAffine(image, move, (96, 96), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)

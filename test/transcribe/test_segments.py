@@ -11,28 +11,26 @@ from tiny import frames_of
 from espnet_avsr import Recognizer
 from espnet_avsr.media.crop_file import Pixels
 from espnet_avsr.media.encode import write_video
-from espnet_avsr.media.picture import read_pictures
 from espnet_avsr.media.sound import read_sound
-from espnet_avsr.media.soundtrack import Soundtrack
 from espnet_avsr.search.interface import ModelInfo
 from espnet_avsr.transcribe.pauses import cut
-from espnet_avsr.transcribe.recording import Recording
+from espnet_avsr.transcribe.recording import open_recording
 
 STRETCHES = st.lists(st.tuples(st.booleans(), st.booleans(), st.integers(8, 700)), min_size=1, max_size=12)
 
 
 @given(STRETCHES, st.integers(25, 500), st.booleans())
-def test_pieces_are_short_apart_and_hold_all_the_voice(stretches, longest, masked):
+def test_segments_are_short_apart_and_hold_all_the_voice(stretches, longest, masked):
     voice, lips = (
         np.repeat([float(each[side]) for each in stretches], [each[2] for each in stretches]) for side in (0, 1)
     )
-    pieces, covered = cut(voice, lips, np.full(len(voice), masked), longest, 17), np.zeros(len(voice), bool)
-    for piece in pieces:
-        assert 0 <= piece.start < piece.stop <= min(piece.start + longest, len(voice))
-        covered[piece.start : piece.stop] = True
-    assert all(one.stop <= other.start for one, other in pairwise(pieces))
+    segments, covered = cut(voice, lips, np.full(len(voice), masked), longest, 17), np.zeros(len(voice), bool)
+    for segment in segments:
+        assert 0 <= segment.start < segment.stop <= min(segment.start + longest, len(voice))
+        covered[segment.start : segment.stop] = True
+    assert all(one.stop <= other.start for one, other in pairwise(segments))
     assert covered[(voice > 0) | ((lips > 0) & masked)].all()
-    assert bool(pieces) == bool(voice.any() or (masked and lips.any()))
+    assert bool(segments) == bool(voice.any() or (masked and lips.any()))
 
 
 @pytest.fixture(scope="module")
@@ -40,12 +38,12 @@ def reference(data):
     return frames_of(data / "awkward/reference.mp4"), np.resize(read_sound(str(data / "awkward/reference.mp4")), 48_000)
 
 
-def recording_of(images, sound, folder):
+def excerpts_of(images, sound, folder):
     write_video(
         file := folder / "long.mp4", (av.VideoFrame.from_ndarray(x).reformat(format="yuv420p") for x in images), sound
     )
-    track = Soundtrack.read(file, len(images) / 25, folder / "samples")
-    return Recording(track, read_pictures(file), ModelInfo(pixels=Pixels(48, True), longest=3.0), folder)
+    with open_recording(file, ModelInfo(pixels=Pixels(48, True), longest=3.0)) as recording:
+        return list(recording.excerpts())
 
 
 @pytest.mark.parametrize("sound", ["none", "roar", "speech"])
@@ -56,29 +54,29 @@ def test_moving_lips_are_speech_where_it_cannot_be_heard(sound, reference, tmp_p
         "roar": rng.normal(0, 0.2, 192_000),
         "speech": np.r_[speech, rng.normal(0, 1e-3, 144_000)],
     }
-    recording = recording_of([*images, *images[-1:] * 75] * 2, tracks[sound], tmp_path)
-    middles = [each.start + each.seconds / 2 for each in recording.excerpts()]
+    excerpts = excerpts_of([*images, *images[-1:] * 75] * 2, tracks[sound], tmp_path)
+    middles = [each.start + each.seconds / 2 for each in excerpts]
     assert middles == pytest.approx([1.4] if sound == "speech" else [1.4, 7.4], abs=0.5)  # in a quiet room, they chew
 
 
 def test_where_no_face_shows_it_goes_on_by_ear_and_says_so(reference, model, tmp_path):
     images, speech = reference
-    recording = recording_of(
+    excerpts = excerpts_of(
         [*images, *[np.zeros_like(images[0])] * 125], np.r_[speech, np.zeros(32_000), speech], tmp_path
     )
-    assert [each.streams for each in recording.excerpts()] == [("audio", "video"), ("audio",)]
+    assert [each.streams for each in excerpts] == [("audio", "video"), ("audio",)]
     note = Recognizer.load(model).transcribe(tmp_path / "long.mp4").note
-    assert re.fullmatch(r"no face in 1 piece, first at 0:0[45]\.\d; recognised from sound alone", note)
+    assert re.fullmatch(r"no face in 1 segment, first at 0:0[45]\.\d; recognised from sound alone", note)
 
 
-def test_each_piece_reads_the_face_that_speaks_in_it(reference, tmp_path):
+def test_each_segment_reads_the_face_that_speaks_in_it(reference, tmp_path):
     images, speech = reference
     dark, pause = [image // 2 for image in images], np.zeros(16_000)
     left, right = [*images, *images[-1:] * 100], [*dark[:1] * 100, *dark]
-    recording = recording_of(
+    excerpts = excerpts_of(
         [np.hstack(pair) for pair in zip(left, right, strict=True)], np.r_[speech, pause, speech], tmp_path
     )
-    first, second = (each.clip.lips.mean() for each in recording.excerpts())
+    first, second = (each.clip.lips.mean() for each in excerpts)
     assert second == pytest.approx(first / 2, rel=0.15)
 
 
