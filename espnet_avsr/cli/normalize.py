@@ -18,13 +18,15 @@ def add_arguments(parser: Parser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    convert = with_digits if args.inverse else normalize
     for line in input_lines():
-        sys.stdout.buffer.write(f"{(with_digits if args.inverse else normalize)(line, args.lang)}\n".encode())
+        sys.stdout.buffer.write(f"{convert(line, args.lang)}\n".encode())
         sys.stdout.buffer.flush()
     return 0
 
 
 def input_lines() -> Iterator[str]:
+    """The lines of standard input, as they come. A byte that is not UTF-8 arrives as a surrogate character."""
     for number, line in enumerate(io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "surrogateescape"), 1):
         if any(character == "\0" or "\udc80" <= character <= "\udcff" for character in line):
             raise UserError(f"line {number} of standard input is not UTF-8 text: convert it to UTF-8")

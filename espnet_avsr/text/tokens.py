@@ -1,4 +1,4 @@
-"""Token lists in ESPnet's layout, of characters or of SentencePiece pieces."""
+"""Token lists in ESPnet's layout, of characters or of SentencePiece subwords."""
 
 import io
 from collections import Counter
@@ -9,27 +9,38 @@ from pathlib import Path
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, write_lines
 
-BLANK, UNKNOWN, SPACE, END = "<blank>", "<unk>", "<space>", "<sos/eos>"
-TOKENS_FILE, BPE_FILE = "tokens.txt", "bpe.model"
+BLANK = "<blank>"
+UNKNOWN = "<unk>"
+SPACE = "<space>"
+END = "<sos/eos>"
+TOKENS_FILE = "tokens.txt"
+BPE_FILE = "bpe.model"
+
+_SPECIAL_TOKEN_COUNT = 3  # BLANK, UNKNOWN and END. SentencePiece also starts with three of its own
+_MAX_SUBWORD_CHARACTERS = 16  # SentencePiece's default
 
 
 def write_char_tokens(folder: Path, texts: Iterable[str]) -> None:
     counts = Counter(token for text in texts for token in characters(text))
-    write_lines(folder / TOKENS_FILE, [BLANK, UNKNOWN, *sorted(counts, key=lambda t: (-counts[t], t)), END])
+    by_frequency = sorted(counts, key=lambda token: (-counts[token], token))
+    write_lines(folder / TOKENS_FILE, [BLANK, UNKNOWN, *by_frequency, END])
 
 
 def write_bpe_tokens(folder: Path, texts: Sequence[str], size: int, mode: str) -> None:
     """`size` counts the three special tokens, as in ESPnet."""
     import sentencepiece
 
-    if size < (least := len({*"".join(texts), " "}) + 3):
-        raise UserError(f"--nbpe {size} is too small for the training text's alphabet: use at least {least}")
+    min_size = len({*"".join(texts), " "}) + _SPECIAL_TOKEN_COUNT
+    # No text has more subwords than this. The trainer's time grows with the size that it is asked for.
+    max_size = min_size + _MAX_SUBWORD_CHARACTERS * sum(map(len, set(texts)))
+    if size < min_size:
+        raise UserError(f"--nbpe {size} is too small for the training text's alphabet: use at least {min_size}")
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(texts),
         model_writer=model,
         model_type=mode,
-        vocab_size=min(size, least + 16 * sum(map(len, set(texts)))),  # its time grows with the size asked for
+        vocab_size=min(size, max_size),
         hard_vocab_limit=False,
         character_coverage=1.0,
         normalization_rule_name="identity",
@@ -41,11 +52,12 @@ def write_bpe_tokens(folder: Path, texts: Sequence[str], size: int, mode: str) -
     if len(processor) < size:
         raise UserError(f"--nbpe {size} is too large for the training text: use at most {len(processor)}")
     (folder / BPE_FILE).write_bytes(model.getvalue())
-    write_lines(folder / TOKENS_FILE, [BLANK, UNKNOWN, *map(processor.id_to_piece, range(3, size)), END])
+    subwords = [processor.id_to_piece(number) for number in range(_SPECIAL_TOKEN_COUNT, size)]
+    write_lines(folder / TOKENS_FILE, [BLANK, UNKNOWN, *subwords, END])
 
 
 class Tokenizer:
-    """The tokens of a folder that one of the functions above has filled."""
+    """Splits text into the tokens that `write_char_tokens` or `write_bpe_tokens` has written to a folder."""
 
     def __init__(self, folder: Path) -> None:
         self.tokens = read_text(folder / TOKENS_FILE).split()
@@ -68,13 +80,14 @@ def characters(text: str) -> list[str]:
 
 
 def joined(tokens: Iterable[str]) -> str:
-    """The text of either kind of token."""
+    """The text that characters or subwords spell."""
     return " ".join("".join(map(letters_of, tokens)).split())
 
 
 def letters_of(token: str) -> str:
-    """What a token writes. Any tag but <unk> ends a word, as SPACE does."""
-    return " " if token != UNKNOWN and token[0] + token[-1] == "<>" else token.replace("▁", " ")
+    """A token's text. Every special token except <unk> counts as a space."""
+    is_special = token.startswith("<") and token.endswith(">")
+    return " " if is_special and token != UNKNOWN else token.replace("▁", " ")
 
 
 def ctc_frames(tokens: Sequence[object]) -> int:
@@ -83,6 +96,6 @@ def ctc_frames(tokens: Sequence[object]) -> int:
 
 
 def canonical(symbols: Iterable[str]) -> list[str]:
-    """Another model's symbols as our tokens: lower case, with its marks between words as SPACE and its tags as such."""
+    """Another model's symbols as our tokens: in lower case, with our names for the space and the special tokens."""
     marks = {"|": SPACE, " ": SPACE, "_": SPACE, "[unk]": UNKNOWN, "[pad]": "<pad>"}
     return [marks.get(symbol.lower(), symbol.lower().replace("|", "▁")) for symbol in symbols]
