@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from espnet_avsr.cli.main import main
-from espnet_avsr.punctuation.labels import labelled
+from espnet_avsr.punctuation.labels import LABELS, labelled
 from espnet_avsr.punctuation.punctuator import Punctuator
 from espnet_avsr.punctuation.sentences import read_sentences
 
@@ -92,6 +92,27 @@ def test_it_never_changes_a_word(trained_model):
             assert found.lower() in [f"{word}{mark}".lower() for mark in ("", ",", ".", "?")]
 
     check()
+
+
+def test_only_a_name_keeps_its_capital_after_a_comma(trained_model, monkeypatch):
+    punctuator = Punctuator.load(trained_model)
+    assert {"бала", "келді"} <= punctuator.common_words and "абай" not in punctuator.common_words
+
+    def after_comma(word, p_full_stop, p_capital):
+        probabilities = torch.zeros(2, len(LABELS))
+        probabilities[0, [LABELS.index("a,"), LABELS.index("a.")]] = torch.tensor([1 - p_full_stop, p_full_stop])
+        probabilities[1, [LABELS.index("a."), LABELS.index("A.")]] = torch.tensor([1 - p_capital, p_capital])
+        monkeypatch.setattr(punctuator, "_probabilities", lambda texts: [probabilities])
+        return " ".join(punctuator.punctuate([["иә", word]])[0])
+
+    assert after_comma("сәуле", p_full_stop=0.45, p_capital=0.6) == "Иә, сәуле."
+    assert after_comma("сәуле", p_full_stop=0.45, p_capital=0.95) == "Иә, Сәуле."
+    assert after_comma("бала", p_full_stop=0.1, p_capital=0.95) == "Иә, бала."
+
+
+def test_a_comma_that_the_text_has_already_starts_no_sentence(trained_model):
+    (words,) = Punctuator.load(trained_model).punctuate([["абай", "бала", "келді,", "иә", "қала", "келді"]])
+    assert words[2:4] == ["келді,", "иә,"]
 
 
 def test_bad_input(cli, tmp_path, trained_model):

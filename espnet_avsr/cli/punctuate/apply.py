@@ -7,7 +7,8 @@ from pathlib import Path
 from espnet_avsr.cli.normalize import input_lines
 from espnet_avsr.cli.parser import Parser
 from espnet_avsr.io.files import read_text
-from espnet_avsr.text import LANGUAGES
+
+_BATCH_LINES = 256
 
 
 def add_arguments(parser: Parser) -> None:
@@ -15,7 +16,8 @@ def add_arguments(parser: Parser) -> None:
     add("file", metavar="FILE", type=Path, nargs="?", help="default: standard input")
     add("--model", required=True, help="a folder that 'punctuate train' has made")
     add("--digits", action="store_true", help="also write numbers as digits")
-    add("--lang", type=str.lower, choices=LANGUAGES[:2], default="kk", help="of the numbers; kk takes in Russian too")
+    add("--lang", type=str.lower, choices=("kk", "ru"), default="kk", help="of the numbers; kk takes in Russian too")
+    parser.add_device()
 
 
 def main(args: argparse.Namespace) -> int:
@@ -23,8 +25,9 @@ def main(args: argparse.Namespace) -> int:
     from espnet_avsr.text.inverse import with_digits
 
     lines = read_text(args.file).splitlines() if args.file else input_lines()
-    punctuator = Punctuator.load(args.model)
-    for batch in batched(lines, 256):
+    punctuator = Punctuator.load(args.model, args.device)
+    for batch in batched(lines, _BATCH_LINES):
         for words in punctuator.punctuate([line.split() for line in batch]):
-            print(with_digits(" ".join(words), args.lang) if args.digits else " ".join(words))
+            text = " ".join(words)
+            print(with_digits(text, args.lang) if args.digits else text)
     return 0
