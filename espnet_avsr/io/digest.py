@@ -15,6 +15,7 @@ from functools import cached_property
 from pathlib import Path
 
 _HEX_DIGITS = 20
+_SAMPLE_BYTES = 1 << 14
 # File systems keep times in steps, so a file that has just changed may change again and keep its times.
 _SETTLING_SECONDS = 2
 
@@ -27,6 +28,17 @@ def digest(*parts: object) -> str:
 def content_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:_HEX_DIGITS]
+
+
+def sampled_digest(path: Path) -> str:
+    """A hash of a file's size, start, middle and end. It tells recordings apart without reading them whole."""
+    size = path.stat().st_size
+    hashed = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        for start in (0, size // 2, max(0, size - _SAMPLE_BYTES)):
+            file.seek(start)
+            hashed.update(file.read(_SAMPLE_BYTES))
+    return hashed.hexdigest()[:_HEX_DIGITS]
 
 
 def remembered_digest(path: Path) -> str:
