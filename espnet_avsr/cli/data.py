@@ -16,7 +16,7 @@ def add_arguments(parser: Parser) -> None:
     add("--corpus", type=lambda text: str(absolute(text)), help="<speaker>/<name>.mp4 and .txt (default: the demo)")
     add("--workdir", type=absolute, default=Path.cwd(), help="holds data, dump and exp (default: this folder)")
     add("--corpus_layout", choices=LAYOUTS, help="how the corpus is laid out (default: found from its files)")
-    add("--lang", type=str.lower, choices=LANGUAGES, help="how numbers are spelled (default: kk)")
+    add("--lang", type=str.lower, choices=LANGUAGES, help="how numbers are spelled (default: the corpus's own, or kk)")
     add("--split", choices=["speaker", "utterance"], help="what dev and test hold out (default: speaker)")
     parser.add_jobs()
 

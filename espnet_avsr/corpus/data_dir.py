@@ -21,23 +21,32 @@ def data_dir_digest(folder: Path) -> str:
 
 def read_data_dir(folder: Path, root: Path) -> list[Utterance]:
     """The utterances, sorted. Relative paths start from `root`. A recording may be in one of the two .scp only."""
-    text, speakers = read_table(folder / "text"), read_table(folder / "utt2spk")
-    sounds, pictures, segments, speeds, seconds = (
-        read_table(folder / name) if (folder / name).exists() else {} for name in _TABLES[2:]
-    )
-    with_media = segments or sounds | pictures
-    for name, table in {"text": text, "utt2spk": speakers, "segments" if segments else "wav.scp": with_media}.items():
-        if missing := sorted({*text, *with_media} - {key for key, value in table.items() if value or table is text}):
-            raise UserError(f"{shown(folder / name)} has no entry for {missing[0]} ({len(missing)} missing in all)")
+    text = read_table(folder / "text")
+    speakers = read_table(folder / "utt2spk")
+    sounds = _optional_table(folder / "wav.scp")
+    pictures = _optional_table(folder / "video.scp")
+    segments = _optional_table(folder / "segments")
+    speeds = _optional_table(folder / "utt2speed")
+    durations = _optional_table(folder / "utt2dur")
+    media = segments or sounds | pictures
+    ids = {*text, *media}
+    _require_ids(folder / "text", ids, set(text))
+    _require_ids(folder / "utt2spk", ids, {key for key in speakers if speakers[key]})
+    _require_ids(folder / ("segments" if segments else "wav.scp"), ids, {key for key in media if media[key]})
     utterances = []
     for key in sorted(text):
         recording, start, end = _segment(folder, key, segments[key]) if segments else (key, 0.0, None)
-        sound, picture = sounds.get(recording), pictures.get(recording)
-        if not (sound or picture):
+        if not (sounds.get(recording) or pictures.get(recording)):
             raise UserError(f"{shown(folder / 'wav.scp')} has no entry for the recording {recording}")
-        source = Source(_located(sound, root), _located(picture, root), Span(start, end, float(speeds.get(key, 1))))
-        utterances.append(Utterance(key, speakers[key], text[key], source, _seconds(seconds.get(key))))
+        span = Span(start, end, float(speeds.get(key, 1)))
+        source = Source(_located(sounds.get(recording), root), _located(pictures.get(recording), root), span)
+        utterances.append(Utterance(key, speakers[key], text[key], source, _seconds(durations.get(key))))
     return utterances
+
+
+def media_table(folder: Path) -> list[tuple[str, str]]:
+    """The rows of wav.scp and video.scp, as they are written."""
+    return [row for name in ("wav.scp", "video.scp") for row in _optional_table(folder / name).items()]
 
 
 def write_data_dir(folder: Path, utterances: Sequence[Utterance]) -> None:
@@ -60,6 +69,15 @@ def write_data_dir(folder: Path, utterances: Sequence[Utterance]) -> None:
         tables["utt2dur"] = {u.id: f"{u.seconds:.3f}" for u in utterances}
     for name, table in tables.items():
         write_table(folder / name, table)
+
+
+def _optional_table(file: Path) -> dict[str, str]:
+    return read_table(file) if file.exists() else {}
+
+
+def _require_ids(file: Path, needed: set[str], present: set[str]) -> None:
+    if missing := needed - present:
+        raise UserError(f"{shown(file)} has no entry for {min(missing)} ({len(missing)} missing in all)")
 
 
 def _segment(folder: Path, key: str, value: str) -> tuple[str, float, float | None]:

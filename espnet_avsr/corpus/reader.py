@@ -1,11 +1,15 @@
-"""From a corpus's files to utterances."""
+"""From a corpus's entries to utterances: reading each transcript, and probing each media file."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from espnet_avsr.corpus.layouts import Entry
+from espnet_avsr.corpus.entry import Entry
+from espnet_avsr.corpus.lost_letters import Typed, lost_letters
+from espnet_avsr.corpus.machine_made import mark_applies
+from espnet_avsr.corpus.published.grid import aligned_words
+from espnet_avsr.corpus.published.lrs import lrs_words
 from espnet_avsr.corpus.utterance import LeftOut, Utterance
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, shown
@@ -16,62 +20,86 @@ from espnet_avsr.text.normalize import normalize
 
 type Cleaner = Callable[[str, str], str]  # from typed text and its language to a transcript
 
-_UNLISTABLE = re.compile(r"[\x00-\x1f\udc80-\udcff]")  # a Kaldi table cannot hold such a path
-_GRID_PAUSES = {"sil", "sp"}
+_NOT_ALLOWED_IN_A_TABLE = re.compile(r"[\x00-\x1f\udc80-\udcff]")  # control characters, and bytes that are not UTF-8
 
 
 def read_corpus(
     entries: list[Entry], lang: str, layout: str, jobs: int, clean: Cleaner | None = normalize
 ) -> tuple[list[Utterance], LeftOut]:
-    """With no `clean`, transcripts are neither needed nor read."""
-    first: dict[str, Entry] = {}
-    for entry in entries:
-        if (other := first.setdefault(entry.id, entry)) is not entry:
-            names = " and ".join(shown(Path(each.files[0])) for each in (other, entry))
-            raise UserError(f"{names} would both get the id {entry.id}: rename one")
-    utterances, left_out = [], {}
+    """The usable utterances, and why each other one is left out. With no `clean`, transcripts are not needed."""
+    _require_distinct_ids(entries)
     read = partial(_read, lang=lang, layout=layout, clean=clean)
+    utterances = []
+    left_out = {}
+    kazakh_texts = {}
     for entry, result in zip(entries, parallel_map(read, entries, jobs, "reading the corpus", chunk=100), strict=True):
         if isinstance(result, UserError):
             left_out[entry.id] = result
-        else:
-            utterances.append(result)
-    return utterances, left_out
+            continue
+        utterance, typed = result
+        utterances.append(utterance)
+        if (entry.lang or lang) == "kk":
+            kazakh_texts[entry.id] = Typed(typed, entry.speaker, _transcript_location(entry))
+    left_out |= lost_letters(kazakh_texts)
+    return [utterance for utterance in utterances if utterance.id not in left_out], left_out
 
 
-def _read(entry: Entry, lang: str, layout: str, clean: Cleaner | None) -> Utterance:
-    file = Path(entry.files[0])
-    if any(_UNLISTABLE.search(path) for path in entry.files):
-        raise UserError(f"{shown(file)!r} has a name that is not plain UTF-8 text: rename it")
-    if not entry.videos and not entry.sounds:
-        raise UserError(
-            f"{shown(file)} has no video or sound file of the same name: add it, or remove this", "unpaired"
-        )
-    for rivals in (entry.videos, entry.transcripts):
-        if len(rivals) > 1:
-            raise UserError(f"{' and '.join(shown(Path(x)) for x in rivals)} share a name: keep one", "duplicate")
-    text = _transcript(entry, lang, layout, clean) if clean else ""
-    found = probe(file)
-    check_utterance_length(file, found.seconds)
-    sounds = sorted(entry.sounds, key=lambda path: not path.lower().endswith(".wav"))
-    sound = sounds[0] if sounds else str(file) if found.has_sound else None
-    source = Source(sound, str(file) if entry.videos and found.has_picture else None)
-    return Utterance(entry.id, entry.speaker, text, source, found.seconds)
+def _require_distinct_ids(entries: Sequence[Entry]) -> None:
+    first_with_id: dict[str, Entry] = {}
+    for entry in entries:
+        if (other := first_with_id.setdefault(entry.id, entry)) is not entry:
+            raise UserError(f"{other.location} and {entry.location} would both get the id {entry.id}: rename one")
 
 
-def _transcript(entry: Entry, lang: str, layout: str, clean: Cleaner) -> str:
+def _read(entry: Entry, lang: str, layout: str, clean: Cleaner | None) -> tuple[Utterance, str]:
+    """The utterance, and its transcript as it was typed."""
+    if entry.problem and (clean or not entry.media):
+        raise entry.problem
+    _check_files(entry)
+    lang = entry.lang or lang
+    typed = _typed_text(entry, layout) if clean else ""
+    text = clean(typed, lang) if clean else ""
+    if clean and not text:
+        raise UserError(f"{_transcript_location(entry)} has no words: type what is said, or remove the clip", "empty")
+    file = entry.media[0]
+    found = probe(Path(file))
+    seconds = min(found.seconds, entry.span.end or found.seconds) - entry.span.start
+    check_utterance_length(Path(file), seconds)
+    if entry.sounds:
+        sound: str | None = min(entry.sounds, key=lambda path: not path.lower().endswith(".wav"))
+    else:
+        sound = file if found.has_sound else None
+    source = Source(sound, file if entry.videos and found.has_picture else None, entry.span)
+    machine_made = any(mark_applies(Path(mark), typed) for mark in entry.machine_marks)
+    return Utterance(entry.id, entry.speaker, text, source, seconds, machine_made), typed
+
+
+def _check_files(entry: Entry) -> None:
+    if any(_NOT_ALLOWED_IN_A_TABLE.search(path) for path in entry.files):
+        raise UserError(f"{entry.location!r} has a name that is not plain UTF-8 text: rename it")
+    if not entry.media:
+        message = f"{entry.location} has no video or sound file of the same name: add it, or remove this"
+        raise UserError(message, "unpaired")
+    for paths in (entry.videos, entry.transcripts):
+        if len(paths) > 1:
+            raise UserError(f"{' and '.join(shown(Path(path)) for path in paths)} share a name: keep one", "duplicate")
+
+
+def _typed_text(entry: Entry, layout: str) -> str:
     if entry.text is not None:
-        if not (text := clean(entry.text, entry.lang or lang)):
-            raise UserError(f"the transcript of {shown(Path(entry.files[0]))} has no words", "empty")
-        return text
+        return entry.text
     if not entry.transcripts:
-        file = Path(entry.files[0])
+        file = Path(entry.media[0])
         expected = f"{file.stem}.align" if layout == "grid" else shown(file.with_suffix(".txt"))
-        raise UserError(f"{shown(file)} has no transcript: expected {expected}", "unpaired")
-    typed = read_text(transcript := Path(entry.transcripts[0]))
+        raise UserError(f"{entry.location} has no transcript: expected {expected}", "unpaired")
+    typed = read_text(Path(entry.transcripts[0]))
     if layout == "grid":
-        words = [line.split()[-1] for line in typed.splitlines() if line.strip()]
-        typed = " ".join(word for word in words if word not in _GRID_PAUSES)
-    if not (text := clean(typed, lang)):
-        raise UserError(f"{shown(transcript)} has no words: type what is said, or remove the clip", "empty")
-    return text
+        return aligned_words(typed)
+    words = lrs_words(typed)  # people keep their own corpora in this format too
+    return typed if words is None else words
+
+
+def _transcript_location(entry: Entry) -> str:
+    if entry.transcripts:
+        return shown(Path(entry.transcripts[0]))
+    return f"the transcript of {entry.location} in {entry.rows[-1]}" if entry.rows else entry.location

@@ -7,7 +7,7 @@ from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.progress import counted, duration
 from espnet_avsr.media.source import Source
 
-type LeftOut = dict[str, UserError]  # by utterance id
+type LeftOut = dict[str, UserError]  # why each utterance is left out, by its id
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Utterance:
     text: str
     source: Source
     seconds: float | None = None
+    machine_made: bool = False  # a recogniser wrote its transcript, and nobody has corrected it
 
 
 def summary(utterances: Sequence[Utterance]) -> str:

@@ -4,11 +4,14 @@ import json
 import os
 import re
 import secrets
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-from espnet_avsr.corpus.speakers import Speaker, speaker_key, write_speakers
+from espnet_avsr.corpus.machine_made import mark_machine_made
+from espnet_avsr.corpus.sets import SETS, set_kind
+from espnet_avsr.corpus.speakers import SPEAKERS_FILE, UNKNOWN, Speaker, write_speakers
 from espnet_avsr.corpus.utterance import LeftOut, Utterance
 from espnet_avsr.curation.contents import Contents
 from espnet_avsr.io.errors import UserError
@@ -19,10 +22,12 @@ from espnet_avsr.text.normalize import normalize
 
 _ADDRESS = re.compile(
     r"(?i)\b(?:https?://|www\.)[^\s\]>]+"  # links
-    r"|\b[a-z\d-]{1,63}\.[a-z]{2,3}/[^\s\]>]+"
+    r"|\b[a-z\d-]{1,63}\.[a-z]{2,3}/[^\s\]>]+"  # links with no scheme
     r"|(?<![\w.+-])[\w.+-]*@\w[\w.-]*"  # e-mail addresses and handles
 )
-_EPOCH = 946_684_800  # every file's date: 1 January 2000
+_FILE_TIME = 946_684_800  # 1 January 2000, in seconds since 1970
+_EIGHT_DIGITS = range(10**7, 10**8)
+_MIN_NAME_LETTERS = 3
 
 
 @dataclass(frozen=True)
@@ -40,31 +45,37 @@ def without_addresses(text: str, lang: str) -> str:
 def anonymize(contents: Contents, details: Mapping[str, Speaker], out: Path, key_file: Path, jobs: int) -> Anonymized:
     speakers = _random_ids({u.speaker for u in contents.utterances})
     clips = _random_ids({u.id for u in contents.utterances})
+    sets = _neutral_set_names(set(contents.sets.values()))
+    topics = _random_ids({speaker.topic.casefold() for speaker in details.values()} - {UNKNOWN})
     # In the order of the new ids, so that the order of the files on disk tells nothing either.
     utterances = sorted(contents.utterances, key=lambda u: (speakers[u.speaker], clips[u.id]))
-    left_out, key, named = dict(contents.left_out), {}, []
+    left_out = dict(contents.left_out)
+    copied = {}
     with atomic_folder(out) as folder:
-        tasks = [(u, folder / contents.sets.get(u.id, "") / speakers[u.speaker], clips[u.id]) for u in utterances]
+        tasks = [
+            (u, folder / sets.get(contents.sets.get(u.id, ""), "") / speakers[u.speaker], clips[u.id])
+            for u in utterances
+        ]
         for utterance, error in zip(utterances, parallel_map(_copy, tasks, jobs, "copying"), strict=True):
             if error:
                 left_out[utterance.id] = error
-                continue
-            new = f"{speakers[utterance.speaker]}-{clips[utterance.id]}"
-            key[new] = {"id": utterance.id, "file": utterance.source.picture or utterance.source.sound}
-            names = [word for word in normalize(re.sub(r"\d", " ", utterance.speaker)).split() if len(word) > 2]
-            if any(word.startswith(name) for word in utterance.text.split() for name in names):
-                named.append(new)
+            else:
+                copied[f"{speakers[utterance.speaker]}-{clips[utterance.id]}"] = utterance
         if details:
-            known = {new: details.get(speaker_key(old), Speaker()) for old, new in speakers.items()}
-            write_speakers(
-                folder / "speakers.csv", {new: replace(s, topic=_ADDRESS.sub("", s.topic)) for new, s in known.items()}
-            )
+            rows = {new: _without_free_text(details.get(old, Speaker()), topics) for old, new in speakers.items()}
+            write_speakers(folder / SPEAKERS_FILE, rows)
         for path in [*folder.rglob("*"), folder]:
-            os.utime(path, (_EPOCH, _EPOCH))
+            os.utime(path, (_FILE_TIME, _FILE_TIME))
+        key = {
+            "speakers": _inverse(speakers),
+            "sets": _inverse(sets),
+            "topics": _inverse(topics),
+            "utterances": {new: {"id": u.id, "file": u.source.picture or u.source.sound} for new, u in copied.items()},
+        }
         key_file.touch(0o600, exist_ok=False)
-        mapping = {"speakers": {new: old for old, new in speakers.items()}, "utterances": key}
-        key_file.write_text(json.dumps(mapping, ensure_ascii=False, indent=1, sort_keys=True), "utf-8")
-    return Anonymized(len(key), left_out, named)
+        key_file.write_text(json.dumps(key, ensure_ascii=False, indent=1, sort_keys=True), "utf-8")
+    named = [new for new, u in copied.items() if _says_name(u.text, contents.speaker_names[u.speaker])]
+    return Anonymized(len(copied), left_out, named)
 
 
 def check_destinations(root: Path, out: Path, key_file: Path) -> None:
@@ -79,11 +90,43 @@ def check_destinations(root: Path, out: Path, key_file: Path) -> None:
 
 
 def _random_ids(names: set[str]) -> dict[str, str]:
-    numbers = secrets.SystemRandom().sample(range(10**7, 10**8), len(names))
+    numbers = secrets.SystemRandom().sample(_EIGHT_DIGITS, len(names))
     return dict(zip(names, map(str, numbers), strict=True))
+
+
+def _inverse(new_names: Mapping[str, str]) -> dict[str, str]:
+    return {new: old for old, new in new_names.items()}
+
+
+def _neutral_set_names(names: Collection[str]) -> dict[str, str]:
+    """A set such as `test_aigul` becomes `test2`. A data dir whose name does not say what it is for stays held out."""
+    new_names = {}
+    counts: Counter[str] = Counter()
+    for name in sorted(names):
+        kind = set_kind(name) or "test"
+        if name in SETS or kind == "train":
+            new_names[name] = kind
+        else:
+            counts[kind] += 1
+            new_names[name] = f"{kind}{counts[kind] + 1}"
+    return new_names
+
+
+def _without_free_text(speaker: Speaker, topics: Mapping[str, str]) -> Speaker:
+    """A topic or a gender is whatever someone typed, which may be a name, a school or a village."""
+    gender = speaker.gender if speaker.gender in ("male", "female", UNKNOWN) else "other"
+    return Speaker(gender, speaker.age, topics.get(speaker.topic.casefold(), UNKNOWN))
+
+
+def _says_name(text: str, speaker_name: str) -> bool:
+    """A Kazakh name takes suffixes, so the start of a word is enough."""
+    names = [name for name in normalize(re.sub(r"\d", " ", speaker_name)).split() if len(name) >= _MIN_NAME_LETTERS]
+    return any(word.startswith(name) for word in text.split() for name in names)
 
 
 def _copy(task: tuple[Utterance, Path, str]) -> None:
     utterance, folder, name = task
     write_excerpt(utterance.source, folder, name)
+    if utterance.machine_made:
+        mark_machine_made(folder / f"{name}.txt", utterance.text)
     write_lines(folder / f"{name}.txt", [utterance.text])

@@ -1,6 +1,6 @@
 """A corpus in figures, as in the paper's section 2.1."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,9 +9,9 @@ import numpy as np
 
 from espnet_avsr.corpus.speakers import AGE_BANDS, UNKNOWN, Speaker
 from espnet_avsr.corpus.utterance import Utterance
-from espnet_avsr.io.files import atomic_file
 
 _TOPICS_DRAWN = 25
+_HISTOGRAM_BINS = 40
 
 
 def set_figures(utterances: Sequence[Utterance], train: Sequence[Utterance]) -> dict[str, Any]:
@@ -39,12 +39,13 @@ def age_by_gender(speakers: Sequence[Speaker]) -> dict[str, dict[str, int]]:
 
 
 def topic_hours(utterances: Sequence[Utterance], speakers: Mapping[str, Speaker]) -> dict[str, float]:
-    """Most first. Topics that differ only in case are one."""
-    hours, spelling = dict[str, float](), dict[str, str]()
+    """The hours of each topic, most first. Topics that differ only in case are one."""
+    hours: dict[str, float] = defaultdict(float)
+    spelling: dict[str, str] = {}
     for utterance in sorted(utterances, key=lambda u: u.id):
         topic = speakers[utterance.speaker].topic
         topic = spelling.setdefault(topic.casefold(), topic)
-        hours[topic] = hours.get(topic, 0) + (utterance.seconds or 0) / 3600
+        hours[topic] += (utterance.seconds or 0) / 3600
     return dict(sorted(hours.items(), key=lambda item: -item[1]))
 
 
@@ -52,23 +53,13 @@ def plot_durations(path: Path, sets: Mapping[str, Sequence[Utterance]]) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure((10, 3.6), layout="constrained")
-    each, by_speaker = figure.subplots(1, 2)
-    minutes = [dict[str, float]() for _ in sets]
-    for own, utterances in zip(minutes, sets.values(), strict=True):
-        for utterance in utterances:
-            own[utterance.speaker] = own.get(utterance.speaker, 0) + (utterance.seconds or 0) / 60
-    seconds = [[u.seconds or 0 for u in utterances] for utterances in sets.values()]
-    for axes, values, label in (
-        (each, seconds, "utterance"),
-        (by_speaker, [[*m.values()] for m in minutes], "speaker"),
-    ):
-        bins = np.linspace(0, 1.05 * max(max(own) for own in values) or 1, 41)
-        axes.hist(values, bins.tolist(), stacked=True, label=list(sets))
-        axes.set(xlabel=f"{'seconds' if axes is each else 'minutes'} per {label}", ylabel=f"{label}s")
-        axes.yaxis.get_major_locator().set_params(integer=True)
-    each.legend()
-    with atomic_file(path) as partial:
-        figure.savefig(partial, dpi=120)
+    by_utterance, by_speaker = figure.subplots(1, 2)
+    seconds = {name: [u.seconds or 0 for u in utterances] for name, utterances in sets.items()}
+    _draw_histogram(by_utterance, seconds, "seconds per utterance", "utterances")
+    minutes = {name: _minutes_per_speaker(utterances) for name, utterances in sets.items()}
+    _draw_histogram(by_speaker, minutes, "minutes per speaker", "speakers")
+    by_utterance.legend()
+    figure.savefig(path, dpi=120)
 
 
 def plot_topics(path: Path, hours: Mapping[str, float]) -> None:
@@ -84,5 +75,19 @@ def plot_topics(path: Path, hours: Mapping[str, float]) -> None:
     axes.set_yticks(range(len(drawn)), [topic[:40] for topic in drawn], parse_math=False)
     axes.set(xlabel="hours", xmargin=0.1)
     axes.invert_yaxis()
-    with atomic_file(path) as partial:
-        figure.savefig(partial, dpi=120)
+    figure.savefig(path, dpi=120)
+
+
+def _minutes_per_speaker(utterances: Sequence[Utterance]) -> list[float]:
+    minutes: dict[str, float] = defaultdict(float)
+    for utterance in utterances:
+        minutes[utterance.speaker] += (utterance.seconds or 0) / 60
+    return list(minutes.values())
+
+
+def _draw_histogram(axes: Any, values_by_set: Mapping[str, list[float]], x_label: str, y_label: str) -> None:
+    largest = max(max(values) for values in values_by_set.values())
+    bins = np.linspace(0, 1.05 * largest or 1, _HISTOGRAM_BINS + 1)
+    axes.hist(list(values_by_set.values()), bins.tolist(), stacked=True, label=list(values_by_set))
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.yaxis.get_major_locator().set_params(integer=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from espnet_avsr.corpus.layouts import as_id
+from espnet_avsr.corpus.entry import as_id
 from espnet_avsr.io.errors import UserError, first_line
 from espnet_avsr.io.files import read_text, shown, write_lines
 from espnet_avsr.media.container import probe

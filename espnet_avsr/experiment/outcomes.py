@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from espnet_avsr.corpus.speakers import UNKNOWN, Speaker, read_speakers, speaker_key, speakers_file
+from espnet_avsr.corpus.speakers import UNKNOWN, Speaker, read_speakers, speakers_file
 from espnet_avsr.experiment.study import Run
 from espnet_avsr.io.files import read_text
 from espnet_avsr.io.tables import read_table
@@ -63,7 +63,7 @@ class TestSet:
     synthetic: bool
     references: dict[str, str]
     speakers: dict[str, str]
-    details: dict[str, Speaker]  # by `speaker_key`
+    details: dict[str, Speaker]  # by speaker id
     vocabulary: Collection[str]  # of the training text
 
     @classmethod
@@ -71,13 +71,14 @@ class TestSet:
         data, lang = plan.work.data / plan.run.test_sets[0], plan.corpus.lang
         root = Path(plan.corpus.corpus or plan.work.demo)
         listing = speakers_file(root) if root.is_dir() else None
+        speakers = read_table(data / "utt2spk")
         return cls(
             data.name,
             lang,
             results_of(plan)[0].synthetic,
             {key: normalize(text, lang) for key, text in read_table(data / "text").items()},
-            read_table(data / "utt2spk"),
-            read_speakers(listing) if listing else {},
+            speakers,
+            read_speakers(listing, {speaker: speaker for speaker in speakers.values()}) if listing else {},
             {word for text in read_table(plan.work.raw / plan.train_set / "text").values() for word in text.split()},
         )
 
@@ -88,7 +89,7 @@ class TestSet:
         for key, speaker in sorted(self.speakers.items()):
             for aspect, value in {
                 "speaker": speaker,
-                **vars(self.details.get(speaker_key(speaker), Speaker())),
+                **vars(self.details.get(speaker, Speaker())),
             }.items():
                 groups.setdefault(aspect, {}).setdefault(value, []).append(key)
         return {aspect: own for aspect, own in groups.items() if aspect == "speaker" or set(own) != {UNKNOWN}}

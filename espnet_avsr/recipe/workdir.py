@@ -9,13 +9,14 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from espnet_avsr.io.digest import digest
+from espnet_avsr.corpus.layouts import corpus_language
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, shown, write_lines
+from espnet_avsr.recipe.corpus_record import DEMO, CorpusRecord
 from espnet_avsr.recipe.erased import Marks
 from espnet_avsr.recipe.options import CorpusOptions, DumpOptions
 
-DEMO = "data/local/demo"
+# The stage that uses each of the dump options.
 _DUMP_STAGES = {"speed_perturb_factors": 2, "roi_size": 3, "sync": 3, "min_wav_duration": 4, "max_wav_duration": 4}
 
 
@@ -48,12 +49,16 @@ class Workdir:
         return self.root / "exp"
 
     @property
-    def erased(self) -> Marks:
-        return Marks(self.data / ".erased")
+    def ngram(self) -> Path:
+        return self.exp / "ngram"
 
-    def split_file(self, options: CorpusOptions) -> Path:
-        name = Path(options.corpus or DEMO).name
-        return self.data / "splits" / f"{name}_{digest(options.corpus)[:6]}_by_{options.split}.txt"
+    @property
+    def erased(self) -> Marks:
+        return self.corpus_record().erased
+
+    def corpus_record(self) -> CorpusRecord:
+        """That of the corpus that stage 1 read last."""
+        return CorpusRecord(self.data, self._recall("corpus").get("corpus"))
 
     def org(self, subset: str) -> Path:
         return self.raw / "org" / subset
@@ -75,7 +80,8 @@ class Workdir:
                 raise UserError(f"--corpus {shown(Path(given['corpus']))} is not a folder")
             if stage > 1:
                 raise UserError(f"--corpus {shown(Path(given['corpus']))} has not been read yet: run from --stage 1")
-            remembered = {}
+            lang = given.get("lang") or corpus_language(Path(given["corpus"]), given.get("corpus_layout"))
+            remembered = {"lang": lang} if lang else {}
         return CorpusOptions(**remembered | given)
 
     def dump_options(self, given: dict[str, Any], stage: int) -> DumpOptions:

@@ -78,7 +78,7 @@ def test_stats(corpus, cli, tmp_path):
     assert [list(row.values()) for row in figures["age_by_gender"].values()] == [[0, 1], [1, 0], [0, 1], [0, 0]]
     assert list(figures["topic_hours"]) == ["News", "$x^$"]
     assert "no clips: voice04" in printed.err
-    assert sorted(file.name for file in (tmp_path / "plots").iterdir()) == ["durations.png", "topics.png"]
+    assert sorted(file.name for file in (tmp_path / "plots").glob("*.png")) == ["durations.png", "topics.png"]
     assert re.search(r"total +33% \(1\) +67% \(2\) +100% \(3\)", cli("corpus", "stats", corpus, "--out", tmp_path).out)
 
 
@@ -98,7 +98,9 @@ def test_stats_uses_the_split_of_stage_1(tiny_corpus, trained, cli, tmp_path):
 )
 def test_speakers_as_spreadsheets_save_them(text, tmp_path):
     (tmp_path / "speakers.csv").write_bytes(text.encode())
-    assert read_speakers(tmp_path / "speakers.csv") == {"7": Speaker("female", "36–50", "law, science")}
+    assert read_speakers(tmp_path / "speakers.csv", {"007": "007"}) == {
+        "007": Speaker("female", "36–50", "law, science")
+    }
 
 
 @pytest.mark.parametrize(
@@ -106,14 +108,14 @@ def test_speakers_as_spreadsheets_save_them(text, tmp_path):
     [
         ("a,f,30\n", "no header row"),
         ("speaker,age\na,1985\n", "csv:2: '1985' is not an age"),
-        ("speaker,age\na,30\n\nA,60\n", "csv:4: speaker a is listed again"),
+        ("speaker,age\na,30\n\na,60\n", "csv:4: speaker a is listed again"),
         ("speaker,topic\na,law, science\n", "csv:2: more cells"),
     ],
 )
 def test_an_ambiguous_speakers_file_is_refused(text, message, tmp_path):
     (tmp_path / "speakers.csv").write_text(text)
     with pytest.raises(UserError, match=message):
-        read_speakers(tmp_path / "speakers.csv")
+        read_speakers(tmp_path / "speakers.csv", {"a": "a"})
 
 
 @pytest.fixture(scope="module")
@@ -244,7 +246,8 @@ def test_anonymize_leaves_no_trace_outside_the_key(corpus, cli, tmp_path):
     assert np.abs(np.array(frames_of(copy), int) - frames_of(corpus / "voice01/001.mp4")).mean() < 3
     with av.open(str(copy)) as container:
         assert not tags.keys() & container.metadata.keys()
-    assert f"{new[:8]},unknown,36–50,'=law" in (tmp_path / "copy/speakers.csv").read_text("utf-8")
+    (topic,) = (new for new, old in key["topics"].items() if old == "=law")
+    assert f"{new[:8]},unknown,36–50,{topic}" in (tmp_path / "copy/speakers.csv").read_text("utf-8")
 
 
 def test_anonymize_overwrites_nothing_and_keeps_the_key_out_of_the_copy(corpus, cli, tmp_path):

@@ -5,7 +5,8 @@ import pytest
 import soundfile
 
 from espnet_avsr.corpus.data_dir import read_data_dir, write_data_dir
-from espnet_avsr.corpus.layouts import grid, speaker_folders
+from espnet_avsr.corpus.layouts import list_corpus
+from espnet_avsr.corpus.published.grid import grid
 from espnet_avsr.corpus.reader import read_corpus
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.media.source import Source, Span
@@ -27,7 +28,7 @@ def put(tiny_corpus, tmp_path):
 
 
 def read(folder):
-    utterances, left_out = read_corpus(speaker_folders(folder), "kk", "speakers", 1)
+    utterances, left_out = read_corpus(list_corpus(folder)[1], "kk", "speakers", 1)
     return {u.id: u for u in utterances}, left_out
 
 
@@ -84,7 +85,7 @@ def test_names_that_would_share_an_id_are_refused(put, tmp_path):
 
 def test_folders_that_are_already_split(put, tmp_path):
     put("Train/a/1.mp4", "Valid/a/1.mp4", "test/b/1.mp4")
-    found = {entry.id: (entry.speaker, entry.subset) for entry in speaker_folders(tmp_path)}
+    found = {entry.id: (entry.speaker, entry.subset) for entry in list_corpus(tmp_path)[1]}
     assert found == {"a-train-1": ("a", "train"), "a-dev-1": ("a", "dev"), "b-1": ("b", "test")}
 
 

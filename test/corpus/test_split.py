@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from espnet_avsr.corpus.split import SETS, extend_split
+from espnet_avsr.corpus.sets import SETS
+from espnet_avsr.corpus.split import extend_split
 from espnet_avsr.corpus.utterance import Utterance
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.media.source import Source

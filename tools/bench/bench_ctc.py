@@ -20,7 +20,7 @@ from torchaudio.models.decoder import ctc_decoder
 
 from espnet_avsr import Recognizer
 from espnet_avsr.config.files import SHIPPED, load_config
-from espnet_avsr.corpus.layouts import grid
+from espnet_avsr.corpus.published.grid import grid
 from espnet_avsr.corpus.reader import read_corpus
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.media.sound import read_sound

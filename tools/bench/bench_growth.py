@@ -12,7 +12,7 @@ from bench_setup import Row, command, data_folder
 
 from espnet_avsr.corpus.data_dir import read_data_dir, write_data_dir
 from espnet_avsr.corpus.demo.generate import generate
-from espnet_avsr.corpus.split import SETS
+from espnet_avsr.corpus.sets import SETS
 from espnet_avsr.io.files import read_text
 from espnet_avsr.io.tables import write_table
 from espnet_avsr.recipe.decode_stage import decode, decode_dir

@@ -10,16 +10,15 @@ from bench_setup import Row, data_folder
 
 from espnet_avsr.corpus.offsets import fit_sync, measure_offsets
 from espnet_avsr.corpus.store import store_clips
-from espnet_avsr.curation.contents import read_contents
+from espnet_avsr.curation.contents import open_corpus
 from espnet_avsr.face.sync import TOLERANCE_MS, shifted
 from espnet_avsr.media.sound import load_sound, save_sound
 from espnet_avsr.runtime.parallel import cores
 
 
 def measure(scratch: Path) -> Iterator[Row]:
-    stored, _, _ = store_clips(
-        read_contents(data_folder() / "grid", None, cores()).utterances, scratch, 96, "en", cores()
-    )
+    with open_corpus(data_folder() / "grid", None, cores()) as contents:
+        stored, _, _ = store_clips(contents.utterances, scratch, 96, "en", cores())
     for name, step in (("whole frames", 40), ("any number of milliseconds", 1)):
         rng = np.random.default_rng(1)
         late = rng.integers(-400 // step, 400 // step + 1, len(stored)) * step * (rng.permutation(len(stored)) % 3 == 0)

@@ -21,7 +21,9 @@ COMMANDS = {
 
 def add_corpus(parser: Parser) -> None:
     parser.add_argument("corpus", metavar="DIR", type=absolute, help="a corpus, a Kaldi data dir, or a folder of them")
-    parser.add_argument("--lang", type=str.lower, choices=LANGUAGES, help="default: kk, and en for GRID")
+    parser.add_argument(
+        "--lang", type=str.lower, choices=LANGUAGES, help="default: that of a published corpus, or else kk"
+    )
     parser.add_jobs()
 
 

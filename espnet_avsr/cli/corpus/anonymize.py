@@ -19,11 +19,13 @@ def add_arguments(parser: Parser) -> None:
 def main(args: argparse.Namespace) -> int:
     from espnet_avsr.corpus.speakers import read_speakers, speakers_file
     from espnet_avsr.curation.anonymize import anonymize, check_destinations, without_addresses
-    from espnet_avsr.curation.contents import read_contents
+    from espnet_avsr.curation.contents import open_corpus
 
     check_destinations(args.corpus, args.out, args.key)
-    contents, file = read_contents(args.corpus, args.lang, args.nj, without_addresses), speakers_file(args.corpus)
-    done = anonymize(contents, read_speakers(file) if file else {}, args.out, args.key, args.nj)
+    with open_corpus(args.corpus, args.lang, args.nj, without_addresses) as contents:
+        file = speakers_file(args.corpus)
+        details = read_speakers(file, contents.speaker_names) if file else {}
+        done = anonymize(contents, details, args.out, args.key, args.nj)
     warn_left_out(done.left_out)
     if done.named:
         print(f"warning: the speaker's name seems to be spoken in {', '.join(done.named)}", file=sys.stderr)

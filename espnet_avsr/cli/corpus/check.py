@@ -17,15 +17,17 @@ def add_arguments(parser: Parser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from espnet_avsr.curation.check import find_problems
-    from espnet_avsr.curation.contents import read_contents
+    from espnet_avsr.curation.contents import open_corpus
 
-    contents = read_contents(args.corpus, args.lang, args.nj)
-    problems, total = find_problems(contents, args.nj), len(contents.utterances) + len(contents.left_out)
+    with open_corpus(args.corpus, args.lang, args.nj) as contents:
+        problems = find_problems(contents, args.nj)
+    total = len(contents.utterances) + len(contents.left_out)
     if args.json:
         print(json.dumps({"utterances": total, "problems": [*map(asdict, problems)]}, ensure_ascii=False, indent=1))
     else:
         for problem in problems:
             print(f"{problem.kind}: {problem.message}")
         kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(p.kind for p in problems).most_common())
-        print(f"{counted(total, 'utterance')}, {counted(len(problems), 'problem')}{kinds and f': {kinds}'}")
-    return int(bool(problems))
+        counts = f"{counted(total, 'utterance')}, {counted(len(problems), 'problem')}"
+        print(f"{counts}: {kinds}" if problems else counts)
+    return 1 if problems else 0

@@ -21,7 +21,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from espnet_avsr.curation.erase import Erasure
+    from espnet_avsr.curation.erase import plan_erasure
     from espnet_avsr.recipe.workdir import Workdir
 
     work = Workdir(args.workdir)
@@ -31,20 +31,26 @@ def main(args: argparse.Namespace) -> int:
     if args.corpus and str(args.corpus) != corpus.corpus:
         corpus = replace(corpus, corpus=str(args.corpus), corpus_layout=None)
     with work.locked():
-        erasure = Erasure.find(work, corpus, args.speaker, args.utterance)
-        print(*(f"remove {shown(path)}" for path in sorted(erasure.remove)), sep="\n")
-        print(*(f"remove their lines from {shown(path)}" for path in sorted(erasure.rewrite)), sep="\n")
+        planned = plan_erasure(work, corpus, args.speaker, args.utterance)
+        erasure = planned.erasure
+        utterances = counted(len(planned.target.utterances), "utterance")
+        for path in sorted(erasure.remove):
+            print(f"remove {shown(path)}")
+        for path in sorted(erasure.rewrite):
+            print(f"remove their lines from {shown(path)}")
         if not args.yes:
-            print(f"Erase {counted(len(erasure.utterances), 'utterance')} for good? [y/N] ", end="", flush=True)
+            print(f"Erase {utterances} for good? [y/N] ", end="", flush=True)
             if sys.stdin.readline().strip().lower() not in ("y", "yes"):
                 print("Nothing was erased.")
                 return 1
-        erasure.carry_out()
-    print(
-        f"Erased {counted(len(erasure.utterances), 'utterance')}. Run the recipe from stage 1 to bring it up to date."
-    )
+        planned.carry_out()
+    if planned.other_corpus:
+        source = shown(planned.other_corpus.root) if planned.other_corpus.corpus else "other recordings"
+        print(f"Erased {utterances}. The data of this work folder comes from {source}, and was left as it is.")
+    else:
+        print(f"Erased {utterances}. Run the recipe from stage 1 to bring it up to date.")
     for recording in sorted(erasure.shared):
         print(f"Kept, since it may hold other utterances too; cut their part out yourself: {recording}")
     for model in erasure.models:
-        print(f"Trained on this data, and kept; delete it or train it again: {shown(model)}")
+        print(f"Trained on this data, and kept with its tokens and packs; delete it or train it again: {shown(model)}")
     return 0
