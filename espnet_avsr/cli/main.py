@@ -2,7 +2,11 @@
 
 import io
 import os
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 from espnet_avsr.cli.parser import Parser, report
@@ -30,7 +34,8 @@ def main(arguments: list[str] | None = None) -> int:
     limit_spinning()
     words = sys.argv[1:] if arguments is None else arguments
     try:
-        return _print_version() if "--version" in words else _dispatch([], COMMANDS, words)
+        with _cleaning_up_on_sigterm():
+            return _print_version() if "--version" in words else _dispatch([], COMMANDS, words)
     except UserError as error:
         report(error)
     except BrokenPipeError:  # the reader has had enough, as `head` does
@@ -41,6 +46,19 @@ def main(arguments: list[str] | None = None) -> int:
         print("interrupted", file=sys.stderr)
         return 130
     return USER_ERROR_STATUS
+
+
+@contextmanager
+def _cleaning_up_on_sigterm() -> Iterator[None]:
+    """SIGTERM, as from a cluster's time limit, unwinds the program, so that its temporary files are removed."""
+    if threading.current_thread() is not threading.main_thread():  # only that one may handle signals
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def _print_version() -> int:

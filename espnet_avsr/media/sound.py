@@ -1,5 +1,6 @@
 """Sound as 16 kHz samples on the file's clock."""
 
+import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -19,6 +20,7 @@ from espnet_avsr.media.source import MAX_UTTERANCE_SECONDS, SAMPLE_RATE, WHOLE, 
 
 _MIN_GAP_SECONDS = 0.02  # timestamps are often rounded to a millisecond; half a video frame is a real gap
 _BLOCK_SAMPLES = (MAX_UTTERANCE_SECONDS + 10) * SAMPLE_RATE  # an utterance fits in one block
+_STORED_PEAK = 0.99
 _OPPOSITE_POLARITY_CORRELATION = -0.5
 # Surround sound has its dialogue in the centre. The other speakers hold music and effects, and now and then a voice.
 _SURROUND_WEIGHTS = {"FC": 1.0, "LFE": 0.0, "LFE2": 0.0}
@@ -125,8 +127,11 @@ def _resampled(frames: Iterator[av.AudioFrame], rate: int) -> Iterator[np.ndarra
 
 def save_sound(path: Path, samples: np.ndarray) -> None:
     """16 bits, scaled to full range: the model z-scores its input, so the level does not matter."""
+    content = io.BytesIO()  # coded in memory, so that a killed process leaves no half-written sound
+    scaled = samples * (_STORED_PEAK / (np.abs(samples).max() or 1))
+    soundfile.write(content, scaled, SAMPLE_RATE, "PCM_16", format=path.suffix.removeprefix("."))
     with atomic_file(path) as partial:
-        soundfile.write(partial, samples * (0.99 / (np.abs(samples).max() or 1)), SAMPLE_RATE, subtype="PCM_16")
+        partial.write_bytes(content.getvalue())
 
 
 @removing_damaged

@@ -1,6 +1,7 @@
 """Whatever FFmpeg plays is read whole and in order. The lengths here are those that the ffmpeg program gives."""
 
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -273,4 +274,20 @@ def test_a_process_that_is_killed_leaves_no_sound_on_disk(data, tmp_path):
         process = stack.enter_context(subprocess.Popen(command, env={"TMPDIR": str(tmp_path)}, **pipes))
         stack.callback(process.kill)
         assert process.stdout.readline() == b"1\n"
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_a_command_that_is_stopped_leaves_no_half_written_video(stop, tmp_path):
+    program = (
+        "import sys, os, pathlib, av, numpy; from espnet_avsr.cli import main, roi\n"
+        "from espnet_avsr.media.encode import write_video\n"
+        "def frames():\n"
+        "    yield from (av.VideoFrame(64, 64, 'yuv420p') for _ in range(99))\n"
+        "    os.kill(os.getpid(), int(sys.argv[2]))\n"
+        "roi.main = lambda args: write_video(args.out / 'a.mp4', frames(), numpy.ones(99_000))\n"
+        "main.main(['roi', 'a.mp4', '--out', sys.argv[1]])"
+    )
+    done = subprocess.run([sys.executable, "-c", program, tmp_path, str(int(stop))], check=False)
+    assert done.returncode == (143 if stop == signal.SIGTERM else -9)
     assert list(tmp_path.iterdir()) == []
