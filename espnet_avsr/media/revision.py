@@ -12,7 +12,6 @@ from espnet_avsr.media.kaldi import sound_file
 from espnet_avsr.media.sound import is_surround
 from espnet_avsr.media.source import Span, is_kaldi_specifier
 
-LATEST_READER_VERSION = 2
 _SAMPLE_FORMATS_OF_VERSION_1 = ("pcm_s16le", "flac")  # that a command could write
 
 

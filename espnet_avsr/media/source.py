@@ -9,6 +9,7 @@ SAMPLES_PER_FRAME = SAMPLE_RATE // FRAME_RATE
 ENCODER_RATE = 50
 ROI_SIZE = 96  # the side of a lip crop, in pixels
 CROP_SCALE = 1.4  # the side of a lip crop, in distances between the eyes
+LATEST_READER_VERSION = 2  # see revision.py
 
 MAX_SIDE = 8192  # pixels
 MAX_RECORDING_SECONDS = 12 * 3600

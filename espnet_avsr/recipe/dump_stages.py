@@ -14,7 +14,7 @@ from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown, write_lines
 from espnet_avsr.io.progress import counted
 from espnet_avsr.io.tables import read_table, write_table
-from espnet_avsr.media.source import file_behind
+from espnet_avsr.media.source import LATEST_READER_VERSION, file_behind
 from espnet_avsr.recipe.erased import is_marked
 from espnet_avsr.recipe.plan import DATA_DIGEST, Plan
 from espnet_avsr.recipe.step import Step, report_left_out, say, stamp_of
@@ -41,7 +41,9 @@ def extract_clips(plan: Plan) -> Iterator[Step]:
         source, target = _data_dir(plan, name), plan.work.org(name)
         states = [file_state(plan.work.root / file_behind(value)) for value in _media(source)]
         inputs = (data_dir_digest(source), states, plan.dump.roi_size, plan.dump.sync, plan.corpus.lang, plan.work.root)
-        yield Step(target, inputs, partial(_extract, plan, name), is_whole=partial(_files_exist, target))
+        # A new reader checks the stored clips once more, and makes again only those that were read wrongly.
+        made_from = (*inputs, LATEST_READER_VERSION)
+        yield Step(target, made_from, partial(_extract, plan, name), is_whole=partial(_files_exist, target))
 
 
 def select_utterances(plan: Plan) -> Iterator[Step]:
