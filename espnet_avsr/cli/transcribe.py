@@ -1,68 +1,159 @@
 """`espnet-avsr transcribe`"""
 
 import argparse
+import os
 import sys
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from espnet_avsr.cli.parser import Parser, outputs_for, report
+from espnet_avsr.cli.parser import Parser, report, require_writable
+from espnet_avsr.cli.recognizer_options import add_recognizer_options, load_recognizer, recognizer_digest
+from espnet_avsr.io.digest import digests_kept_in, remembered_digest
 from espnet_avsr.io.errors import USER_ERROR_STATUS, UserError, suggestion
-from espnet_avsr.io.files import shown, write_lines
-from espnet_avsr.io.progress import meter
-from espnet_avsr.models.published import PUBLISHED
+from espnet_avsr.io.files import shown
+from espnet_avsr.io.ownership import RECORDS, NotOurs, is_current, may_replace
+from espnet_avsr.io.progress import counted, meter
+from espnet_avsr.transcribe.batch import Job, check_outputs, find_recordings
+
+if TYPE_CHECKING:
+    from espnet_avsr.transcribe.recognizer import Recognizer
+    from espnet_avsr.transcribe.transcript import Transcript
 
 _FORMATS = ("txt", "json", "srt", "vtt", "ctm", "html")
+_OVERWRITE_HINT = "give --overwrite to replace it, or another --out"
 
 
 def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
-    add("files", metavar="FILE", type=Path, nargs="+", help="sound or video, of any length")
-    add("--model", default=PUBLISHED, help=f"an exp/asr_<tag> folder, pack, export or hub name (default: {PUBLISHED})")
+    add("files", metavar="FILE|DIR", type=Path, nargs="+", help="sound or video of any length, or folders of it")
     add("--out", type=Path, help="write <stem>.<format> here (default: txt and json are printed; others go here)")
     add("--format", type=_formats, default=["txt"], help=f"{', '.join(_FORMATS)}, several with commas, or all")
-    add("--lang", type=str.lower, help="of a published release (kk, ru or rukk), or for Whisper (default: kk)")
-    add("--lm", help="a word n-gram, ARPA or KenLM's binary; 'none' turns off the model's own")
-    add("--lexicon", help="its words, with or without spellings; a binary model needs them")
-    add("--punctuation", help="a model of 'punctuate train', to add marks and capitals")
-    add("--digits", action="store_true", help="write Kazakh and Russian numbers as digits")
-    add("--inference_config", help="the search, as for stage 12")
-    add("--inference_args", default="", help='changes to it, such as "--beam_size 5"')
+    add("--overwrite", action="store_true", help="also replace outputs that a person has made or changed")
+    add_recognizer_options(parser)
 
 
 def main(args: argparse.Namespace) -> int:
-    from espnet_avsr.transcribe.formats import WRITERS
-    from espnet_avsr.transcribe.page import write_page
-    from espnet_avsr.transcribe.recognizer import Recognizer
+    batch = find_recordings(args.files)
+    only_prints = args.out is None and args.format in (["txt"], ["json"])
+    out = None if only_prints else args.out or Path()
+    if out:
+        check_outputs(batch.jobs, out, args.format)
+        for folder in {out / job.name.parent for job in batch.jobs}:
+            require_writable(folder)
+    for error in batch.errors:
+        report(error)
+    _report_other_files(batch.other_files)
+    run = _Run(args, out, prints_names=len(batch.jobs) > 1 or any(job.is_from_folder for job in batch.jobs))
+    with ExitStack() as stack:
+        if out and any(job.is_from_folder for job in batch.jobs):
+            # With their digests stored, a later run can pass over finished recordings without reading them.
+            (out / RECORDS).mkdir(parents=True, exist_ok=True)
+            stack.enter_context(digests_kept_in(out / RECORDS / "digests"))
+        for job in batch.jobs:
+            run.transcribe(job)
+    if run.done_before:
+        print(f"skipped {counted(run.done_before, 'recording')} that an earlier run finished", file=sys.stderr)
+    return USER_ERROR_STATUS if batch.errors or run.has_failed else 0
 
-    out = args.out or (None if args.format in (["txt"], ["json"]) else Path())
-    outputs = {form: outputs_for(args.files, out, f".{form}") for form in args.format} if out else {}
-    for form, paths in outputs.items():
-        for file, output in paths.items():
-            # Beside a recording, such a file is its reference, or captions that somebody has corrected.
-            if form in ("txt", "srt", "vtt") and output.exists() and output.parent.resolve() == file.parent.resolve():
-                raise UserError(f"{shown(output)} may be the transcript of {file}: delete it, or give another --out")
-    options = ("lang", "lm", "lexicon", "punctuation", "digits", "inference_config", "inference_args")
-    recognizer, status = Recognizer.load(args.model, **{name: getattr(args, name) for name in options}), 0
-    files = list(dict.fromkeys(next(iter(outputs.values()), args.files)))
-    for file in files:
+
+class _Run:
+    """Transcribes recordings one by one. The model is loaded when the first of them needs it."""
+
+    def __init__(self, args: argparse.Namespace, out: Path | None, prints_names: bool) -> None:
+        self._args = args
+        self._out = out
+        self._prints_names = prints_names
+        self.has_failed = False
+        self.done_before = 0
+
+    @cached_property
+    def _recognizer(self) -> "Recognizer":
+        return load_recognizer(self._args)
+
+    @cached_property
+    def _settings(self) -> str:
+        return recognizer_digest(self._args)
+
+    def transcribe(self, job: Job) -> None:
+        outputs = self._replaceable_outputs(job)
+        if self._out and not outputs:
+            return
+        made_from = self._made_from(job)
+        if made_from and not self._args.overwrite and all(is_current(path, made_from) for path in outputs):
+            self.done_before += 1
+            return
+        recognizer = self._recognizer  # a model that cannot be loaded ends the whole run
         try:
-            with meter(file.name, " s") as on_progress:
-                transcript = recognizer.transcribe(file, on_progress=on_progress)
-            for form, paths in outputs.items():
-                if form == "html":
-                    write_page(transcript, file, paths[file])
-                else:
-                    write_lines(paths[file], WRITERS[form](transcript, file))
+            with meter(job.recording.name, " s") as on_progress:
+                transcript = recognizer.transcribe(job.recording, on_progress=on_progress)
+            written = [path for path in outputs if self._write(transcript, path, made_from, job)]
         except UserError as error:
             report(error)
-            status = USER_ERROR_STATUS
-            continue
+            self.has_failed = True
+            return
+        self._print(transcript, job)
+        if written:
+            print(f"wrote {', '.join(map(shown, written))}", file=sys.stderr)
+
+    def _replaceable_outputs(self, job: Job) -> list[Path]:
+        outputs = []
+        for path in [job.output(self._out, name) for name in self._args.format] if self._out else []:
+            if self._args.overwrite or may_replace(path):
+                outputs.append(path)
+            else:
+                self._report_kept(path, job)
+        return outputs
+
+    def _made_from(self, job: Job) -> tuple[str, str] | None:
+        """What the outputs depend on, if a later run may skip this recording. One that is named is never skipped."""
+        if not (self._out and job.is_from_folder and os.access(job.recording, os.R_OK) and job.recording.is_file()):
+            return None
+        return remembered_digest(job.recording), self._settings
+
+    def _write(self, transcript: "Transcript", path: Path, made_from: object, job: Job) -> bool:
+        from espnet_avsr.transcribe.saving import save
+
+        try:
+            save(transcript, path, path.suffix.removeprefix("."), self._args.overwrite, made_from)
+        except NotOurs as error:  # it was saved during the work
+            self._report_kept(error.path, job)
+            return False
+        for preview in (path.with_suffix(".preview.mp4"), path.with_suffix(".preview.flac")):
+            if path.suffix == ".html" and not may_replace(preview):
+                print(NotOurs(preview, "the page does not use it"), file=sys.stderr)
+        return True
+
+    def _report_kept(self, path: Path, job: Job) -> None:
+        """In a folder, corrected captions are finished work. For a named file, they prevent what was asked for."""
+        error = NotOurs(path, _OVERWRITE_HINT)
+        if job.is_from_folder:
+            print(error, file=sys.stderr)
+        else:
+            report(error)
+            self.has_failed = True
+
+    def _print(self, transcript: "Transcript", job: Job) -> None:
         if transcript.note:
-            print(f"{file}: {transcript.note}", file=sys.stderr)
-        named = f"{file}\t{transcript.text}" if len(files) > 1 else transcript.text
-        print(next(WRITERS["json"](transcript, file)) if args.format == ["json"] else named, flush=True)
-        if outputs:
-            print(f"wrote {', '.join(shown(paths[file]) for paths in outputs.values())}", file=sys.stderr)
-    return status
+            print(f"{job.recording}: {transcript.note}", file=sys.stderr)
+        if self._args.format == ["json"]:
+            print(transcript.render("json"), end="", flush=True)
+        elif self._prints_names:
+            print(f"{job.recording}\t{transcript.text}", flush=True)
+        else:
+            print(transcript.text, flush=True)
+
+
+def _report_other_files(files: Sequence[Path]) -> None:
+    """Transcripts and captions are expected among recordings. Any other file may be a recording with a rare suffix."""
+    suffixes = Counter(file.suffix.lower() for file in files if file.suffix.lower().removeprefix(".") not in _FORMATS)
+    if suffixes:
+        kinds = ", ".join(suffix or "no suffix" for suffix, _ in suffixes.most_common(5))
+        count = counted(suffixes.total(), "file")
+        print(f"passed over {count} ({kinds}): if one is a recording, give it by name", file=sys.stderr)
 
 
 def _formats(text: str) -> list[str]:

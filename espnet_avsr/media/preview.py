@@ -4,7 +4,8 @@ from pathlib import Path
 
 import av
 
-from espnet_avsr.media.encode import write_video
+from espnet_avsr.io.ownership import may_replace, owned_file
+from espnet_avsr.media.encode import with_black_gaps, write_video
 from espnet_avsr.media.file import MediaFile, chosen_tracks
 from espnet_avsr.media.picture import read_pictures
 from espnet_avsr.media.sound import read_sound, save_sound
@@ -16,17 +17,28 @@ _PREVIEW_CRF = 26
 _LENGTH_TOLERANCE_SECONDS = 1.0
 
 
-def playable(path: Path, beside: Path) -> Path:
-    """The file itself if browsers play it; else a small copy, written as `<stem of beside>.preview.mp4` or `.flac`."""
+def playable(path: Path, beside: Path, overwrite: bool = False) -> Path:
+    """The file itself if browsers play it; else a small copy, written as `<stem of beside>.preview.mp4` or `.flac`.
+
+    If a person's file has that name, the copy gets a number, unless `overwrite` is set.
+    """
     file = MediaFile(path)
     if _browsers_play(file):
         return path
     sound = read_sound(file)
-    frames = (picture.whole(_PREVIEW_HEIGHT) if picture else None for picture in read_pictures(file))
-    copy = beside.with_suffix(".preview.mp4")
-    if not write_video(copy, frames, sound, crf=_PREVIEW_CRF):
-        copy = beside.with_suffix(".preview.flac")
-        save_sound(copy, sound)
+    pictures = (picture.whole(_PREVIEW_HEIGHT) if picture else None for picture in read_pictures(file))
+    first_frame, frames = with_black_gaps(pictures, [])
+    suffix = ".flac" if first_frame is None else ".mp4"
+    copy = beside.with_suffix(f".preview{suffix}")
+    number = 1
+    while copy.resolve() == path.resolve() or not (overwrite or may_replace(copy)):
+        number += 1
+        copy = beside.with_suffix(f".preview.{number}{suffix}")
+    with owned_file(copy, overwrite=overwrite) as partial:
+        if first_frame is None:
+            save_sound(partial, sound)
+        else:
+            write_video(partial, frames, sound, crf=_PREVIEW_CRF)
     return copy
 
 

@@ -34,14 +34,17 @@ class Recognizer:
 
     def __init__(
         self,
-        recogniser: Search,
+        search: Search,
         boundaries: Boundaries | None = None,
         punctuator: "Punctuator | None" = None,
         digits: bool = False,
     ) -> None:
-        if digits and recogniser.info.lang not in ("kk", "ru"):
+        if digits and search.info.lang not in ("kk", "ru"):
             raise UserError("--digits works for Kazakh and Russian models only")
-        self._recogniser, self._boundaries, self._punctuator, self._digits = recogniser, boundaries, punctuator, digits
+        self._search = search
+        self._boundaries = boundaries
+        self._punctuator = punctuator
+        self._digits = digits
 
     @classmethod
     def load(
@@ -55,26 +58,34 @@ class Recognizer:
         digits: bool = False,
         inference_config: str | Path | None = None,
         inference_args: str = "",
+        device: str | None = None,
     ) -> "Recognizer":
-        """Load a model, onto a GPU if there is one. Whatever cannot be loaded raises UserError.
+        """Load a model. Whatever cannot be loaded raises UserError.
 
-        model: an `exp/asr_<tag>` folder, a pack, an export, a release of the published Kazakh-Russian models (a folder
-            or a hub name), or a CTC or Whisper model of transformers. A release is TorchScript, which is code.
-        lang: which of a release's models (kk, ru or rukk), or the language that Whisper is to write.
+        model: an `exp/asr_<tag>` folder, a pack, an export, the published Kazakh-Russian models (a folder or a hub
+            name), or a CTC or Whisper model of transformers. The published models are TorchScript, which is code.
+        lang: which of the published models (kk, ru or rukk), or the language that Whisper is to write.
         lm, lexicon: a word n-gram (ARPA or KenLM's binary) and its words. "none" turns off the model's own.
         punctuation: a model of `punctuate train`, to add marks and capitals.
         digits: write numbers as digits.
         inference_config, inference_args: the search, as for stage 12.
+        device: "cpu", "cuda" or "cuda:N". The default is a GPU if there is one that works.
         """
         loaded = load_model(model, lang)
-        recogniser = SearchRequest(lm, lexicon, inference_config, inference_args).decoding_for(loaded).search_of(loaded)
+        request = SearchRequest(lm, lexicon, inference_config, inference_args, device)
+        search = request.decoding_for(loaded).search_of(loaded)
         timing = loaded.folder / TIMING / FILE if loaded.folder else None
         boundaries = Boundaries.load(timing) if timing and timing.exists() else None
         if punctuation is None:
-            return cls(recogniser, boundaries, digits=digits)
+            return cls(search, boundaries, digits=digits)
         from espnet_avsr.punctuation.punctuator import Punctuator
 
-        return cls(recogniser, boundaries, Punctuator.load(punctuation), digits)
+        return cls(search, boundaries, Punctuator.load(punctuation, device), digits)
+
+    @property
+    def lang(self) -> str:
+        """The language that it writes, such as "kk"."""
+        return self._search.info.lang
 
     def transcribe(
         self,
@@ -91,29 +102,33 @@ class Recognizer:
         video: whole RGB frames, uint8 (frames, height, width, 3), at `fps`, in place of the file's picture.
         on_progress: called now and then with the seconds done and the seconds in all.
         """
-        info = self._recogniser.info
+        info = self._search.info
         segments: list[Segment] = []
         with open_recording(path, info, sample_rate, video, fps) as recording:
             account = Account(recording, info)
-            for batch in batched(recording.excerpts(), self._recogniser.batch_size):
+            for batch in batched(recording.excerpts(), self._search.batch_size):
                 segments += self._segments(batch, account)
                 if on_progress:
                     on_progress(min(batch[-1].start + batch[-1].seconds, recording.seconds), recording.seconds)
         if account.lacking:
             raise UserError(f"{recording.name} has {account.lacking}, so this model has nothing to recognise")
-        segments = without_crosstalk(segments)
+        segments = writing.joined(without_crosstalk(segments))
         if self._punctuator:
             segments = writing.punctuated(segments, self._punctuator)
         if self._digits:
             segments = [writing.with_digits(segment, info.lang) for segment in segments]
         text = " ".join(segment.text for segment in segments)
-        return Transcript(text, account.streams, account.note, recording.seconds, tuple(segments), account.left_out)
+        file = Path(path) if isinstance(path, str | os.PathLike) else None
+        return Transcript(
+            text, account.streams, account.note, recording.seconds, tuple(segments), account.left_out, file
+        )
 
     def _segments(self, excerpts: Sequence[Excerpt], account: Account) -> Iterator[Segment]:
         with within_memory('lower batch_size with --inference_args "--batch_size 1"'):
-            hypotheses = self._recogniser.decode([excerpt.clip for excerpt in excerpts])
+            hypotheses = self._search.decode([excerpt.clip for excerpt in excerpts])
         for excerpt, hypothesis in zip(excerpts, hypotheses, strict=True):
-            sound, start = excerpt.clip.sound, excerpt.start
+            sound = excerpt.clip.sound
+            start = excerpt.start
             place = partial(self._boundaries.place, sound) if self._boundaries and len(sound) else None
             words = tuple(
                 Word(word.text, round(start + word.start, 3), round(start + word.end, 3), round(word.confidence, 4))

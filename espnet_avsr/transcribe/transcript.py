@@ -1,13 +1,15 @@
 """What `Recognizer.transcribe` returns. Times are in seconds on the recording's clock."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from espnet_avsr.search.interface import Word
 
 
 @dataclass(frozen=True)
 class Segment:
-    """A stretch of speech that was recognised in one go. `streams` are "audio", "video" or both.
+    """A stretch of speech that the model recognised at once. `streams` are "audio", "video" or both.
 
     `speaker` is a label such as "S1", or None if the speakers were not told apart.
     """
@@ -39,7 +41,24 @@ class Transcript:
     duration: float = 0.0
     segments: tuple[Segment, ...] = ()
     left_out: tuple[LeftOut, ...] = ()
+    file: Path | None = field(default=None, compare=False)  # the recording, if it was given as a file
 
     @property
     def words(self) -> tuple[Word, ...]:
         return tuple(word for segment in self.segments for word in segment.words)
+
+    def render(self, format: str) -> str:
+        """The text of a file in that format: txt, json, srt, vtt or ctm."""
+        from espnet_avsr.transcribe.formats import render  # it imports this module
+
+        return render(self, format.lower())
+
+    def write(self, path: str | os.PathLike[str], format: str | None = None, *, overwrite: bool = False) -> None:
+        """Saves it as txt, json, srt, vtt, ctm or html. The default format is the path's suffix.
+
+        A file that a person has made or changed is kept, and UserError is raised, unless `overwrite` is set.
+        """
+        from espnet_avsr.transcribe.saving import save
+
+        path = Path(path)
+        save(self, path, (format or path.suffix.removeprefix(".")).lower(), overwrite)

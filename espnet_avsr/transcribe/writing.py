@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from espnet_avsr.search.interface import Word
+from espnet_avsr.text.capitals import without_stray_capitals
 from espnet_avsr.text.inverse import written_forms
 from espnet_avsr.transcribe.transcript import Segment
 
@@ -13,26 +14,36 @@ if TYPE_CHECKING:
     from espnet_avsr.punctuation.punctuator import Punctuator
 
 
+def joined(segments: Sequence[Segment]) -> list[Segment]:
+    """Mends the joins between segments. Whisper starts each with a capital, even in the middle of a sentence."""
+    starts = set(accumulate(len(segment.words) for segment in segments))
+    return _with_texts(segments, without_stray_capitals(_texts(segments), starts))
+
+
 def punctuated(segments: Sequence[Segment], punctuator: "Punctuator") -> list[Segment]:
-    """As one running text, since a sentence may go on after a pause."""
-    texts = iter(punctuator.punctuate([[word.text for segment in segments for word in segment.words]])[0])
-    return [
-        _of(
-            segment, [replace(w, text=t) for w, t in zip(segment.words, islice(texts, len(segment.words)), strict=True)]
-        )
-        for segment in segments
-    ]
+    """The segments are punctuated as one running text, since a sentence may go on after a pause."""
+    (texts,) = punctuator.punctuate([_texts(segments)])
+    return _with_texts(segments, texts)
 
 
 def with_digits(segment: Segment, lang: str) -> Segment:
-    """A number is one word, as doubtful as its most doubtful part."""
-    spoken = segment.words
-    words = [
-        Word(text, spoken[start].start, spoken[stop - 1].end, min(word.confidence for word in spoken[start:stop]))
-        for start, stop, text in written_forms([word.text for word in spoken], lang)
-    ]
-    return _of(segment, words)
+    """A number becomes one word, with the lowest confidence of the words that it replaces."""
+    words = []
+    for start, stop, text in written_forms(_texts([segment]), lang):
+        spoken = segment.words[start:stop]
+        words.append(Word(text, spoken[0].start, spoken[-1].end, min(word.confidence for word in spoken)))
+    return _with_words(segment, words)
 
 
-def _of(segment: Segment, words: Sequence[Word]) -> Segment:
+def _texts(segments: Sequence[Segment]) -> list[str]:
+    return [word.text for segment in segments for word in segment.words]
+
+
+def _with_texts(segments: Sequence[Segment], texts: Sequence[str]) -> list[Segment]:
+    """`texts` has one item for each word of all the segments."""
+    remaining = iter(texts)
+    return [_with_words(each, [replace(word, text=next(remaining)) for word in each.words]) for each in segments]
+
+
+def _with_words(segment: Segment, words: Sequence[Word]) -> Segment:
     return replace(segment, text=" ".join(word.text for word in words), words=tuple(words))

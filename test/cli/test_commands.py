@@ -32,7 +32,7 @@ def test_transcribe_uses_the_streams_there_are_and_goes_on_past_a_bad_file(data,
     names = ["cut_off.mp4", "no_face.mp4", "no_audio.mp4", "telephone_8k.wav", "five_frames.mp4"]
     files = [*(data / "awkward" / name for name in names), tmp_path / "long.wav"]
     printed = cli("transcribe", *files, "--model", model, "--out", tmp_path / "out", "--format", "json", status=2)
-    streams = {file.stem: json.loads(file.read_text("utf-8"))["streams"] for file in (tmp_path / "out").iterdir()}
+    streams = {file.stem: json.loads(file.read_text("utf-8"))["streams"] for file in (tmp_path / "out").glob("*.json")}
     assert streams == {
         "no_face": ["audio"],
         "no_audio": ["video"],
@@ -46,7 +46,7 @@ def test_transcribe_uses_the_streams_there_are_and_goes_on_past_a_bad_file(data,
 
 def test_transcribe_refuses_to_overwrite_a_reference_or_to_guess_a_model(corpus, model, cli):
     video = corpus / "voice01/001.mp4"
-    assert "may be the transcript" in cli.refused("transcribe", video, "--model", model, "--out", video.parent)
+    assert "so it is kept" in cli.refused("transcribe", video, "--model", model, "--out", video.parent)
     assert "not a trained model" in cli.refused("transcribe", video, "--model", corpus)
 
 

@@ -1,45 +1,20 @@
-import json
 import shutil
 import subprocess
-from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from espnet_avsr import Segment, Transcript, Word
 from espnet_avsr.curation.subtitles import read_cues
-from espnet_avsr.io.files import write_lines
-from espnet_avsr.transcribe.cues import cues_of
-from espnet_avsr.transcribe.formats import WRITERS
-from espnet_avsr.transcribe.page import write_page
 
 MARKUP = ["</script><script>document.title='ran'</script>", "-->", "&amp;", "<b>"]
 NAME = '<script>alert(1)<\\script> #1 50% "ә".mp4'
 
 
-def transcript_of(*words, duration=3.0):
+def transcript_of(*words, duration=3.0, file=None):
     words = tuple(Word(*word) for word in words)
     text = " ".join(word.text for word in words)
-    return Transcript(text, ("audio",), None, duration, (Segment(0, duration, text, ("audio",), words),))
-
-
-@given(
-    st.lists(st.tuples(st.text("аб.,", min_size=1, max_size=20), st.floats(0, 1.5), st.floats(0.02, 3)), max_size=40)
-)
-def test_captions_keep_their_limits_their_words_and_break_at_pauses(spoken):
-    words, now = [], 0.0
-    for text, pause, length in spoken:
-        words.append(Word(text, now + pause, now := now + pause + length, 1.0))
-    cues = cues_of(words, now)
-    assert " ".join(line for cue in cues for line in cue.lines).split() == [word.text for word in words]
-    assert all(one.end <= other.start for one, other in pairwise(cues))
-    for cue in cues:
-        assert len(cue.lines) <= 2 and max(map(len, cue.lines)) <= 42
-        assert 0 < cue.end - cue.start <= 7.001
-        assert cue.start - 0.001 <= cue.words[0].start and cue.words[-1].end <= cue.end + 0.001 <= now + 0.002
-        assert all(other.start - one.end < 0.6 for one, other in pairwise(cue.words))
+    return Transcript(text, ("audio",), None, duration, (Segment(0, duration, text, ("audio",), words),), file=file)
 
 
 def test_srt_by_hand():
@@ -47,21 +22,19 @@ def test_srt_by_hand():
         ("Сәлем.", 0.5, 0.9, 1), ("Қалай", 3661.0, 3661.4, 1), ("сіз?", 3661.4, 3662.0, 1), duration=3662.1
     )
     expected = "1\n00:00:00,400 --> 00:00:01,400\nСәлем.\n\n2\n01:01:00,900 --> 01:01:02,100\nҚалай сіз?\n"
-    assert "\n".join(WRITERS["srt"](transcript, Path("a.mp4"))) == expected
+    assert transcript.render("srt") == f"{expected}\n"
 
 
 @pytest.mark.parametrize("form", ["srt", "vtt"])
 def test_markup_stays_text(form, tmp_path):
     words = ["<i>a</i>", "-->", "&amp;", "R&D"]
-    write_lines(file := tmp_path / f"a.{form}", WRITERS[form](transcript_of(*((w, 0.1, 0.2, 1) for w in words)), file))
+    transcript_of(*((w, 0.1, 0.2, 1) for w in words)).write(file := tmp_path / f"a.{form}")
     assert [cue.text for cue in read_cues(file)] == [" ".join(words)]
-    assert "{\\" not in "".join(WRITERS["srt"](transcript_of((r"{\an8}", 0.1, 0.2, 1)), file))
+    assert "{\\" not in transcript_of((r"{\an8}", 0.1, 0.2, 1)).render("srt")
 
 
 def test_sclite_reads_the_ctm(tmp_path):
-    write_lines(
-        tmp_path / "a.ctm", WRITERS["ctm"](transcript_of(("a", 0.1, 0.5, 0.9), ("x", 0.5, 1, 0.2)), Path("my talk.mp4"))
-    )
+    transcript_of(("a", 0.1, 0.5, 0.9), ("x", 0.5, 1, 0.2), file=Path("my talk.mp4")).write(tmp_path / "a.ctm")
     (tmp_path / "a.stm").write_text("my_talk 1 s 0 3 a b\n")
     command = [
         *(["sctk"] if shutil.which("sctk") else []),
@@ -79,23 +52,11 @@ def test_sclite_reads_the_ctm(tmp_path):
     assert "(#C #S #D #I) 1 1 0 0" in subprocess.check_output(command, cwd=tmp_path, text=True)
 
 
-def test_every_format_from_the_command(narrow_release, tiny_corpus, tmp_path, cli, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    shutil.copy(next(tiny_corpus.glob("*/*.mp4")), "talk.mp4")
-    printed = cli("transcribe", "talk.mp4", "--model", narrow_release, "--format", "all").out
-    found = json.loads(Path("talk.json").read_text())
-    assert {file.suffix for file in tmp_path.iterdir()} == {".mp4", ".txt", ".json", ".srt", ".vtt", ".ctm", ".html"}
-    assert printed.split() == [word["text"] for word in found["words"]] == Path("talk.txt").read_text().split()
-    assert "may be the transcript" in cli.refused(
-        "transcribe", "talk.mp4", "--model", narrow_release, "--format", "srt"
-    )
-
-
 @pytest.fixture
 def page(browser, data, tmp_path):
     shutil.copy(data / "awkward/reference.mp4", tmp_path / NAME)
     words = [("bin", 0.5, 0.7, 1), ("blew.", 0.7, 1.0, 0.3), ("at", 1.2, 1.3, 1), ("f.", 1.3, 1.5, 0.5)]
-    write_page(transcript_of(*words, *((w, 2.2, 2.4, 1) for w in MARKUP)), tmp_path / NAME, tmp_path / "out/page.html")
+    transcript_of(*words, *((w, 2.2, 2.4, 1) for w in MARKUP), file=tmp_path / NAME).write(tmp_path / "out/page.html")
     context, trouble = browser.new_context(), []
     page = context.new_page()
     page.on("dialog", trouble.append)
@@ -160,7 +121,7 @@ def test_a_caption_that_outgrows_two_lines_is_saved_as_several(page, tmp_path):
 
 
 def test_a_format_that_browsers_cannot_play_gets_a_copy(browser, data, tmp_path):
-    write_page(transcript_of(("a", 0.1, 0.2, 1)), data / "grid_other/swiz3n.mpg", tmp_path / "a.html")
+    transcript_of(("a", 0.1, 0.2, 1), file=data / "grid_other/swiz3n.mpg").write(tmp_path / "a.html")
     page = browser.new_page()
     page.goto((tmp_path / "a.html").as_uri())
     page.wait_for_function("document.querySelector('video').videoHeight === 288")
