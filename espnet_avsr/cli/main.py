@@ -19,6 +19,7 @@ COMMANDS = {
     "experiment": "train and test many systems, over seeds and noise, for one report",
     "corpus": "check, describe, import, anonymise and erase corpora",
     "transcribe": "turn sound or video files into text or captions",
+    "serve": "answer transcription requests over HTTP, with OpenAI's API",
     "roi": "crop the lips from videos",
     "normalize": "normalise transcripts, from standard input to standard output",
     "score": "compare hypotheses with references",

@@ -13,7 +13,20 @@ from bench_setup import data_folder
 
 from espnet_avsr.io.table_formats import Table
 
-PARTS = ["crops", "epoch", "search", "startup", "growth", "sync", "ctc", "captions", "transcribe", "numbers", "sharing"]
+PARTS = [
+    "crops",
+    "epoch",
+    "search",
+    "startup",
+    "growth",
+    "sync",
+    "ctc",
+    "captions",
+    "transcribe",
+    "numbers",
+    "serve",
+    "sharing",
+]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
