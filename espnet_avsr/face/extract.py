@@ -1,11 +1,14 @@
 """Storing the sound and the lip crops of a media file."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import av
 import numpy as np
 
 from espnet_avsr.face.lips import crop_lips
+from espnet_avsr.face.mouth_crops import is_mouth_crop, whole_frames
 from espnet_avsr.io.files import read_text, write_lines
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.media.crop_file import Pixels, crops_as_stored, load_face_mask, save_crops
@@ -33,7 +36,7 @@ def extract_lips(
     video: Path | MediaFile, out: Path, size: int, span: Span = WHOLE, scale: float = CROP_SCALE
 ) -> np.ndarray:
     """Store a video's lip crops, `size` pixels and `scale` eye distances wide, and return the face mask."""
-    return save_crops(out, crop_lips(read_pictures(video, span), size, scale), size)
+    return save_crops(out, _lip_crops(video, span, size, scale), size)
 
 
 def extract(source: Source, stored_sound: Path, stored_lips: Path, size: int, scale: float = CROP_SCALE) -> Extracted:
@@ -64,8 +67,14 @@ def extract(source: Source, stored_sound: Path, stored_lips: Path, size: int, sc
 def read_clip(source: Source, pixels: Pixels) -> Clip:
     """The sound and the lips of `source`, with nothing stored."""
     sound = read_sound(source.sound, source.span) if source.sound else Clip().sound
-    crops = crop_lips(read_pictures(Path(source.picture), source.span), ROI_SIZE) if source.picture else ()
+    crops = _lip_crops(Path(source.picture), source.span, ROI_SIZE, CROP_SCALE) if source.picture else ()
     return Clip(sound, *crops_as_stored(crops, ROI_SIZE, pixels))
+
+
+def _lip_crops(video: Path | MediaFile, span: Span, size: int, scale: float) -> Iterator[av.VideoFrame | None]:
+    if is_mouth_crop(video):
+        return whole_frames(read_pictures(video, span), size)
+    return crop_lips(read_pictures(video, span), size, scale)
 
 
 def _notes_file(stored: Path) -> Path:
