@@ -27,6 +27,7 @@ install_system_packages() {
     [ -n "${AVSR_LANDMARKS:-}" ] || [ -f /usr/share/dlib/shape_predictor_68_face_landmarks.dat ] || missing+=(libdlib-data)
     if $1; then
         has sctk || has sclite || missing+=(sctk)
+        has npm || missing+=(npm)
         has shellcheck || missing+=(shellcheck)
         has chromium || has chromium-browser || has google-chrome || missing+=(chromium)
     fi
@@ -133,6 +134,14 @@ install_packages() {
     uv_install || fail "the Python packages could not be installed: see above"
 }
 
+# Biome lints the caption editor's JavaScript.
+install_biome() {
+    local version=2.6.12 biome=$bootstrap/biome/node_modules/.bin/biome
+    [ "$("$biome" --version 2>/dev/null)" != "Version: $version" ] || return 0
+    npm install --silent --no-audit --no-fund --prefix "$bootstrap/biome" "@biomejs/biome@$version" ||
+        fail "npm could not install Biome: check the network"
+}
+
 for_tests=false
 [ "${1:-}" != --test ] || for_tests=true
 if has flock && [ -w "$root/tools" ]; then
@@ -140,6 +149,9 @@ if has flock && [ -w "$root/tools" ]; then
     flock 9
 fi
 install_system_packages $for_tests
+if $for_tests; then
+    install_biome
+fi
 wanted="$root $(cat "$root/setup.cfg" "$root/tools/requirements.lock" | cksum)"
 if [ "$(cat "$venv/.installed" 2>/dev/null)" != "$wanted" ] || [ ! -x "$venv/bin/python" ]; then
     install_packages

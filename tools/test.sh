@@ -8,6 +8,7 @@ tools/install.sh --test
 ruff check .
 ruff format --check .
 shellcheck -x run.sh path.sh local/*.sh tools/*.sh egs2/*/*/*.sh egs2/*/*/local/*.sh .ci/run
+tools/.bootstrap/biome/node_modules/.bin/biome check --error-on-warnings espnet_avsr/templates test
 lint-imports
 mypy
 OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadfile "$@"
