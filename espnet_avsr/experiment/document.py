@@ -4,10 +4,19 @@ import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from espnet_avsr.io.files import write_lines
 from espnet_avsr.io.table_formats import Table, escape_markdown
 from espnet_avsr.io.templates import render
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """A legend explains its section's table, and goes into that table's caption in LaTeX."""
+
+    text: str
+    style: Literal["plain", "answer", "warning", "legend"] = "plain"
 
 
 @dataclass(frozen=True)
@@ -24,7 +33,7 @@ class Plot:
 @dataclass(frozen=True)
 class Section:
     title: str
-    parts: Sequence[str | Table | Plot]
+    parts: Sequence[Paragraph | Table | Plot]
 
 
 def write_document(folder: Path, sections: Sequence[Section]) -> None:
@@ -50,14 +59,17 @@ def _markdown(sections: Sequence[Section]) -> Iterator[str]:
                 yield part.markdown()
             elif isinstance(part, Plot):
                 yield f"![{part.description}]({part.name}.png)"
+            elif part.style == "answer":
+                yield f"**{escape_markdown(part.text)}**"
             else:
-                yield escape_markdown(part)
+                yield escape_markdown(part.text)
 
 
 def _latex(sections: Sequence[Section]) -> Iterator[str]:
     yield "% These need the booktabs package, and for Kazakh letters a Unicode engine such as XeLaTeX."
     for section in sections:
+        legends = [part.text for part in section.parts if isinstance(part, Paragraph) and part.style == "legend"]
         for part in section.parts:
             if isinstance(part, Table):
                 yield ""
-                yield part.latex(caption=section.title)
+                yield part.latex(caption=" ".join([f"{section.title}.", *legends]))

@@ -96,6 +96,9 @@ class Table:
             cells = []
             for cell, numeric in zip(row, numeric_columns, strict=True):
                 text = html.escape(self._cell_text(cell))
+                if isinstance(cell, Number) and cell.footnote:
+                    footnote = html.escape(cell.footnote)
+                    text = f'{text.removesuffix(footnote)}<span class="footnote">{footnote}</span>'
                 if _is_bold(cell):
                     text = f"<strong>{text}</strong>"
                 attributes = ' class="number"' if numeric else ""

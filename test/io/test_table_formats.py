@@ -32,7 +32,7 @@ def test_latex():
 
 def test_html():
     assert "<td>=1+1 &lt;script&gt;x&lt;/script&gt; 50% &amp; " in TABLE.html()
-    assert '<td class="number"><strong>−1.50 ± 0.71†</strong></td>' in TABLE.html()
+    assert '<td class="number"><strong>−1.50 ± 0.71<span class="footnote">†</span></strong></td>' in TABLE.html()
 
 
 def test_csv_has_plain_numbers_and_no_formulas(tmp_path):
