@@ -13,9 +13,8 @@ def answer(findings: Findings) -> str:
     if len(findings.runs) == 1:
         return _answer_for_one_system(findings)
     noise = _conditions_to_report(findings)
-    in_noise = _verdict(findings, noise[0]) if noise else "the study has no noisy condition"
-    sentence = f"{_verdict(findings, CLEAN)}; {in_noise}."
-    return sentence[0].upper() + sentence[1:]
+    in_noise = _verdict(findings, noise[0]) if noise else "The study has no noisy condition."
+    return f"{_verdict(findings, CLEAN)} {in_noise}"
 
 
 def details(findings: Findings) -> list[str]:
@@ -26,12 +25,7 @@ def details(findings: Findings) -> list[str]:
         sentences.append("No system has learnt to recognise this speech, so their order means little.")
     if len(findings.runs) == 1:
         return sentences
-    noise = _conditions_to_report(findings)
-    for condition in noise[1:]:
-        verdict = _verdict(findings, condition)
-        sentences.append(f"{verdict[0].upper()}{verdict[1:]}.")
-    for condition in (CLEAN, *noise):
-        sentences += _against_the_baseline(findings, condition)
+    sentences += [_verdict(findings, condition) for condition in _conditions_to_report(findings)[1:]]
     if not findings.why_untested() and (reason := findings.why_never_significant()):
         sentences.append(f"No difference can be significant: {reason}.")
     if min(len(runs) for runs in findings.runs.values()) == 1:
@@ -65,39 +59,25 @@ def _where(findings: Findings, condition: str) -> str:
     return f"in the condition “{findings.label(condition)}”"
 
 
-def _best_and_rest(findings: Findings, condition: str) -> tuple[list[str], list[str]]:
-    """The systems that share the lowest WER, and the others in order."""
+def _verdict(findings: Findings, condition: str) -> str:
+    """The best system, and its lead over the next best and over the baseline."""
     ranking = findings.ranking(condition)
     lowest = findings.shown_wer(ranking[0], condition)
-    tied = sum(findings.shown_wer(system, condition) == lowest for system in ranking)
-    return ranking[:tied], ranking[tied:]
-
-
-def _verdict(findings: Findings, condition: str) -> str:
-    best, rest = _best_and_rest(findings, condition)
+    best = [system for system in ranking if findings.shown_wer(system, condition) == lowest]
+    others = ranking[len(best) :]
     where = _where(findings, condition)
-    wer = f"{findings.shown_wer(best[0], condition):.2f}% WER"
-    if not rest:
-        return f"{where} no system is best, as all have {wer}"
+    opening = where[0].upper() + where[1:]
+    if not others:
+        return f"{opening}, no system is best: all have {lowest:.2f}% WER."
     titles = " and ".join(map(findings.design.title, best))
     verb = "is best" if len(best) == 1 else "are equally best"
-    lead = _lead(findings, best[0], rest[0], condition)
-    return f"{where} {titles} {verb}, with {wer}, {lead}"
-
-
-def _against_the_baseline(findings: Findings, condition: str) -> list[str]:
-    """Nothing if the verdict has already named the baseline."""
-    best, rest = _best_and_rest(findings, condition)
-    baseline = findings.design.baseline
-    if baseline is None or baseline not in rest[1:]:
-        return []
-    where = _where(findings, condition)
-    lead = _lead(findings, best[0], baseline, condition)
-    return [f"{where[0].upper()}{where[1:]} {findings.design.title(best[0])} is {lead}."]
+    rivals = [system for system in others if system in (others[0], findings.design.baseline)]
+    leads = " and ".join(_lead(findings, best[0], rival, condition) for rival in rivals)
+    return f"{opening}, {titles} {verb}, with {lowest:.2f}% WER: {leads}."
 
 
 def _lead(findings: Findings, better: str, worse: str, condition: str) -> str:
-    points = findings.shown_wer(worse, condition) - findings.shown_wer(better, condition)
+    points = findings.rate(worse, "wer", condition).mean - findings.rate(better, "wer", condition).mean
     comparison = findings.compare(worse, better, condition)
     if comparison is None:
         test = f"not tested: {findings.why_untested()}"

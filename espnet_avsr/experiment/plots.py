@@ -36,9 +36,11 @@ def wer_against_snr(labels: Sequence[str], curves: Mapping[str, Sequence[Number]
         deviations = [rate.deviation or 0 for rate in rates]
         lines.append(axes.errorbar(labels, means, deviations, marker=marker, capsize=2, **style))
     axes.set_yscale("symlog", linthresh=_LINEAR_BELOW_WER, linscale=0.4)
+    lowest = min(rate.mean - (rate.deviation or 0) for rates in curves.values() for rate in rates)
+    bottom = max((tick for tick in _WER_TICKS if tick < lowest), default=0)
     _, top = axes.get_ylim()
-    axes.set_ylim(0, top)
-    ticks = [tick for tick in _WER_TICKS if tick <= top]
+    axes.set_ylim(bottom, top)
+    ticks = [tick for tick in _WER_TICKS if bottom <= tick <= top]
     axes.set_yticks(ticks, [str(tick) for tick in ticks])
     axes.set(xlabel="Signal to babble ratio", ylabel=f"WER, % (logarithmic above {_LINEAR_BELOW_WER})")
     axes.grid(alpha=0.3)
@@ -64,6 +66,7 @@ def confusions(by_system: Mapping[str, Confusions]) -> bytes:
         axes.set_xticks(range(len(letters)), labels)
         axes.set_yticks(range(len(letters)), labels)
         axes.set(title=title, xlabel="recognised", ylabel="spoken")
+        axes.grid(alpha=0.15)
     ticks = MaxNLocator(6, integer=True)
     figure.colorbar(image, ax=list(panels), label="errors in one run (white: none)", ticks=ticks, shrink=0.8)
     return _png(figure)

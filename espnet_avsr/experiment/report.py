@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from espnet_avsr.augment.conditions import parse_set
 from espnet_avsr.experiment import plots
 from espnet_avsr.experiment.answer import answer, details
 from espnet_avsr.experiment.design import Design
@@ -24,6 +25,16 @@ from espnet_avsr.score.significance import RESAMPLES
 
 _WER = "WER, the word error rate, is the wrong, missing and extra words as a share of the words spoken."
 _CER = "CER is the same over characters."
+_CORRUPTIONS = {
+    "babble": "other voices are added at {:g} dB SNR",
+    "overlap": "one other voice is added at {:g} dB SNR",
+    "noise": "recorded noise is added at {:g} dB SNR",
+    "reverb": "the sound has the echo of a measured room",
+    "room": "the sound has the echo of a simulated room, with an RT60 of {:g} s",
+    "telephone": "the sound has passed through a telephone line",
+    "covered": "the mouth is covered in {:g}% of the video frames",
+    "lost": "{:g}% of the video frames are missing",
+}
 
 
 class Report:
@@ -140,7 +151,8 @@ class Report:
         if not conditions:
             return
         columns = {findings.label(condition): findings.marked_rates("wer", condition) for condition in conditions}
-        legend = self._legend("WER on the same test set, with its sound or picture corrupted as each column says.")
+        meanings = [f"{findings.label(condition)}: {_describe_condition(condition)}." for condition in conditions]
+        legend = self._legend(" ".join(["WER on the same test set, corrupted.", *meanings]))
         yield Section("WER in other conditions", [self._table_by_system("conditions", columns), legend])
 
     def _significance(self) -> Iterator[Section]:
@@ -256,3 +268,8 @@ class Report:
             for condition, rates in run.rates.items()
         ]
         return Table(["system", "seed", "condition", *outcomes[0].rates[CLEAN]], rows)
+
+
+def _describe_condition(condition: str) -> str:
+    _, corruptions = parse_set(f"test_{condition}")
+    return ", and ".join(_CORRUPTIONS[corruption.kind].format(corruption.level) for corruption in corruptions)

@@ -52,24 +52,22 @@ def report_text(folder, *arguments, notes=()):
 
 def test_the_answer_names_the_best_its_lead_and_what_noise_changes():
     findings = Findings(*study(WERS))
-    clean, noisy = answer(findings).split("; ")
-    assert clean.startswith("On clean speech full is best, with 9.50% WER, 0.50 points ahead of the baseline, audio")
+    clean, noisy = answer(findings).split(". In ")
+    assert clean.startswith("On clean speech, full is best, with 9.50% WER: 0.50 points ahead of the baseline, audio")
     # They differ on one utterance of 20. A resample lacks it with a chance of 0.95 ** 20, and twice that is 0.72.
     assert "(not significant, p = 0.7" in clean
-    assert (
-        noisy == "in babble at 0 dB full is best, with 20.00% WER, 20.00 points ahead of lips (significant, p < 0.001)."
+    assert noisy == (
+        "babble at 0 dB, full is best, with 20.00% WER: 20.00 points ahead of lips (significant, p < 0.001) "
+        "and 40.00 points ahead of the baseline, audio (significant, p < 0.001)."
     )
-    assert details(findings)[:2] == [
-        "In babble at −5 dB lips is best, with 40.00% WER, 10.00 points ahead of full (significant, p < 0.001).",
-        "In babble at 0 dB full is 40.00 points ahead of the baseline, audio (significant, p < 0.001).",
-    ]
+    assert details(findings)[0].startswith("In babble at −5 dB, lips is best, with 40.00% WER: 10.00 points ahead of")
 
 
 @pytest.mark.parametrize(
     ("wers", "options", "expected"),
     [
-        ({"audio": {"clean": 10}, "full": {"clean": 10}}, {}, "no system is best, as all have 10.00% WER"),
-        ({"audio": {"clean": 10}, "full": {"clean": 0}}, {}, "; the study has no noisy condition."),
+        ({"audio": {"clean": 10}, "full": {"clean": 10}}, {}, "no system is best: all have 10.00% WER"),
+        ({"audio": {"clean": 10}, "full": {"clean": 0}}, {}, ". The study has no noisy condition."),
         ({"audio": {"clean": 10}, "lips": {"clean": 0}, "full": {"clean": 0}}, {}, "lips and full are equally best"),
         ({"full": WERS["full"]}, {}, "nothing to compare: its WER is 9.50% on clean speech, and 20.00% in babble"),
         ({"audio": {"clean": 100}, "full": {"clean": 90}}, {}, "No system has learnt"),
@@ -79,7 +77,7 @@ def test_the_answer_names_the_best_its_lead_and_what_noise_changes():
         (
             {"audio": {"clean": 0, "lost_30": 0, "reverb": 50}, "full": {"clean": 0, "lost_30": 10, "reverb": 30}},
             {},
-            "in the condition “reverb” full is best",
+            "In the condition “reverb”, full is best",
         ),
     ],
 )
@@ -90,7 +88,7 @@ def test_the_answer_in_other_cases(wers, options, expected):
 
 def test_the_best_is_bold_and_significant_differences_are_marked(tmp_path):
     text = report_text(tmp_path / "report", *study(WERS, seeds=[0]), notes=["A run failed: no memory."])
-    assert text.split("\n")[2].startswith("**On clean speech full is best")
+    assert text.split("\n")[2].startswith("**On clean speech, full is best")
     assert "|audio|10.00|60.00|90.00|+50.00|\n|lips|40.00†|40.00†|**40.00†**|**+0.00**|\n" in text
     assert "|full|**9.50**|**20.00†**|50.00†|+10.50|" in text
     assert "|full|**9.50**|**90.50**|**9.50**|**5.00**|**5.00**|" in text  # higher is better for WIP and MSI
@@ -117,6 +115,12 @@ def test_it_says_why_a_test_is_absent(systems, options, reason, tmp_path):
     text = report_text(tmp_path / "report", *study({name: {"clean": 0} for name in systems}, **options))
     assert reason in text
     assert "There is no MSI" in text
+
+
+def test_each_condition_is_explained(tmp_path):
+    text = report_text(tmp_path / "report", *study({"full": {"clean": 0, "lost_30": 0, "telephone_noise_5dB": 0}}))
+    assert "lost 30: 30% of the video frames are missing." in text
+    assert "telephone noise 5dB: the sound has passed through a telephone line, and recorded noise is added at" in text
 
 
 def test_the_confusion_matrix_has_a_colour_scale(tmp_path):
