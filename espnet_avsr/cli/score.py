@@ -14,6 +14,8 @@ from espnet_avsr.text import LANGUAGES
 from espnet_avsr.text.normalize import normalize
 from espnet_avsr.text.tokens import characters
 
+_IDS_SHOWN = 5
+
 
 def add_arguments(parser: Parser) -> None:
     parser.add_argument("ref", metavar="REF", type=Path, help="references: Kaldi text or trn")
@@ -28,39 +30,46 @@ def add_text_options(parser: Parser) -> None:
 
 
 def read_pairs(args: argparse.Namespace, hyp: Path) -> Pairs:
+    """The references of `args` with the hypotheses in `hyp`. It warns of ids that only one side has."""
+
     def clean(text: str) -> str:
         return " ".join(text.split()) if args.no_normalize else normalize(text, args.lang)
 
     pairs = Pairs.of(read_transcripts(args.ref), read_transcripts(hyp), clean)
-    if not any(reference for reference, _ in pairs.texts.values()):
+    if not any(pairs.references.values()):
         raise UserError(f"{args.ref} has no words to score against: expected lines of an id and its words")
     if pairs.unexpected and len(pairs.missing) == len(pairs.texts):
         raise UserError(
             f"{args.ref} and {hyp} share no id: they start with {pairs.missing[0]} and {pairs.unexpected[0]}"
         )
-    for keys, fate in (
-        (pairs.missing, "no hypothesis, counted as deletions"),
-        (pairs.unexpected, "no reference, not scored"),
-    ):
-        if keys:
-            print(f"warning: {counted(len(keys), 'utterance')} with {fate}: {' '.join(keys[:5])}", file=sys.stderr)
+    _warn_about(pairs.missing, "no hypothesis, counted as deletions")
+    _warn_about(pairs.unexpected, "no reference, not scored")
     return pairs
+
+
+def _warn_about(keys: list[str], problem: str) -> None:
+    if keys:
+        examples = " ".join(keys[:_IDS_SHOWN])
+        print(f"warning: {counted(len(keys), 'utterance')} with {problem}: {examples}", file=sys.stderr)
 
 
 def main(args: argparse.Namespace) -> int:
     pairs = read_pairs(args, args.hyp)
-    words, letters = (
-        Counts.total(a.counts for a in pairs.aligned(split).values()) for split in (str.split, characters)
-    )
+    words = Counts.total(alignment.counts for alignment in pairs.aligned(str.split).values())
+    letters = Counts.total(alignment.counts for alignment in pairs.aligned(characters).values())
     scores = rates(words, letters)
     if args.json:
-        counts = {"utterances": words.sentences, "words": words.reference}
-        counts |= {kind: getattr(words, kind) for kind in ("hits", "substitutions", "deletions", "insertions")}
-        print(
-            json.dumps(
-                {**scores, **counts, "missing": pairs.missing, "unexpected": pairs.unexpected}, ensure_ascii=False
-            )
-        )
+        details = {
+            "utterances": words.sentences,
+            "words": words.reference,
+            "hits": words.hits,
+            "substitutions": words.substitutions,
+            "deletions": words.deletions,
+            "insertions": words.insertions,
+            "missing": pairs.missing,
+            "unexpected": pairs.unexpected,
+        }
+        print(json.dumps(scores | details, ensure_ascii=False))
     else:
         print("  ".join(f"{name.upper()} {rate:.2f}%" for name, rate in scores.items()))
         edits = f"{words.substitutions} substituted, {words.deletions} deleted, {words.insertions} inserted"

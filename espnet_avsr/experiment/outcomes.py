@@ -22,77 +22,86 @@ CLEAN = "clean"
 
 @dataclass(frozen=True)
 class Outcome:
-    """One run. `rates` and `hypotheses` are by condition."""
+    """The results of one run: one system with one seed."""
 
     system: str
     seed: int
-    rates: dict[str, dict[str, float]]
-    hypotheses: dict[str, dict[str, str]]
+    rates: dict[str, dict[str, float]]  # by condition, then by metric
+    hypotheses: dict[str, dict[str, str]]  # by condition, then by utterance; normalised
     parameters: int | None
     real_time_factor: float
     device: str
-    tokens: str
+    tokens: str  # their kind, such as "char" or "bpe"
     vocabulary_size: int
 
     @classmethod
     def of(cls, run: Run) -> "Outcome":
-        plan, sets = run.plan, run.plan.run.test_sets
-        names = [CLEAN, *(name.removeprefix(f"{sets[0]}_") for name in sets[1:])]
-        facts = json.loads(read_text(decode_dir(plan) / sets[0] / DECODING))
-        texts = [read_table(decode_dir(plan) / name / "text") for name in sets]
+        plan = run.plan
+        clean_set = plan.run.test_sets[0]
+        rates = {}
+        hypotheses = {}
+        for name, result in zip(plan.run.test_sets, results_of(plan), strict=True):
+            condition = CLEAN if name == clean_set else name.removeprefix(f"{clean_set}_")
+            rates[condition] = result.rates
+            hypotheses[condition] = _read_normalised(decode_dir(plan) / name / "text", plan.corpus.lang)
+        decoding = json.loads(read_text(decode_dir(plan) / clean_set / DECODING))
         return cls(
-            run.system,
-            run.seed,
-            {name: result.rates for name, result in zip(names, results_of(plan), strict=True)},
-            {
-                n: {key: normalize(text, plan.corpus.lang) for key, text in t.items()}
-                for n, t in zip(names, texts, strict=True)
-            },
-            facts.get("parameters"),
-            facts["real_time_factor"],
-            facts.get("device", UNKNOWN),
-            plan.model.own_tokens or plan.run.token_type,
-            len(Tokenizer(plan.token_dir).tokens),
+            system=run.system,
+            seed=run.seed,
+            rates=rates,
+            hypotheses=hypotheses,
+            parameters=decoding.get("parameters"),
+            real_time_factor=decoding["real_time_factor"],
+            device=decoding.get("device", UNKNOWN),
+            tokens=plan.model.own_tokens or plan.run.token_type,
+            vocabulary_size=len(Tokenizer(plan.token_dir).tokens),
         )
 
 
 @dataclass(frozen=True)
 class TestSet:
+    """The study's clean test set."""
+
     name: str
     lang: str
     synthetic: bool
-    references: dict[str, str]
-    speakers: dict[str, str]
-    details: dict[str, Speaker]  # by speaker id
+    references: dict[str, str]  # by utterance; normalised
+    speakers: dict[str, str]  # by utterance
+    details: dict[str, Speaker]  # by speaker
     vocabulary: Collection[str]  # of the training text
 
     @classmethod
     def of(cls, plan: Plan) -> "TestSet":
-        data, lang = plan.work.data / plan.run.test_sets[0], plan.corpus.lang
-        root = Path(plan.corpus.corpus or plan.work.demo)
-        listing = speakers_file(root) if root.is_dir() else None
-        speakers = read_table(data / "utt2spk")
+        data_dir = plan.work.data / plan.run.test_sets[0]
+        corpus = Path(plan.corpus.corpus or plan.work.demo)
+        listing = speakers_file(corpus) if corpus.is_dir() else None
+        speakers = read_table(data_dir / "utt2spk")
+        training_texts = read_table(plan.work.raw / plan.train_set / "text").values()
         return cls(
-            data.name,
-            lang,
-            results_of(plan)[0].synthetic,
-            {key: normalize(text, lang) for key, text in read_table(data / "text").items()},
-            speakers,
-            read_speakers(listing, {speaker: speaker for speaker in speakers.values()}) if listing else {},
-            {word for text in read_table(plan.work.raw / plan.train_set / "text").values() for word in text.split()},
+            name=data_dir.name,
+            lang=plan.corpus.lang,
+            synthetic=results_of(plan)[0].synthetic,
+            references=_read_normalised(data_dir / "text", plan.corpus.lang),
+            speakers=speakers,
+            details=read_speakers(listing, {speaker: speaker for speaker in speakers.values()}) if listing else {},
+            vocabulary={word for text in training_texts for word in text.split()},
         )
 
     @cached_property
     def groups(self) -> dict[str, dict[str, list[str]]]:
-        """The utterances of each speaker, and of each gender, age and topic where any is known."""
+        """Utterance ids by aspect and value, such as ["gender"]["female"]. An aspect known of nobody is left out."""
         groups: dict[str, dict[str, list[str]]] = {}
         for key, speaker in sorted(self.speakers.items()):
-            for aspect, value in {
-                "speaker": speaker,
-                **vars(self.details.get(speaker, Speaker())),
-            }.items():
+            aspects = {"speaker": speaker, **vars(self.details.get(speaker, Speaker()))}
+            for aspect, value in aspects.items():
                 groups.setdefault(aspect, {}).setdefault(value, []).append(key)
-        return {aspect: own for aspect, own in groups.items() if aspect == "speaker" or set(own) != {UNKNOWN}}
+        return {aspect: values for aspect, values in groups.items() if aspect == "speaker" or set(values) != {UNKNOWN}}
 
     def counts(self, hypotheses: dict[str, str], keys: Iterable[str]) -> Counts:
-        return Counts.total(align(self.references[k].split(), hypotheses.get(k, "").split()).counts for k in keys)
+        """The word errors in these utterances."""
+        alignments = (align(self.references[key].split(), hypotheses.get(key, "").split()) for key in keys)
+        return Counts.total(alignment.counts for alignment in alignments)
+
+
+def _read_normalised(path: Path, lang: str) -> dict[str, str]:
+    return {key: normalize(text, lang) for key, text in read_table(path).items()}

@@ -26,8 +26,12 @@ def unique_keys(path: Path, rows: Iterable[tuple[int, str, str]]) -> dict[str, s
 
 
 def read_table(path: Path) -> dict[str, str]:
-    rows = ((number, line.split(maxsplit=1)) for number, line in numbered_lines(path))
-    return unique_keys(path, ((number, key, "".join(value)) for number, (key, *value) in rows))
+    """A line with only a key has the empty value."""
+    rows = []
+    for number, line in numbered_lines(path):
+        key, *rest = line.split(maxsplit=1)
+        rows.append((number, key, rest[0] if rest else ""))
+    return unique_keys(path, rows)
 
 
 def write_table(path: Path, table: Mapping[str, object]) -> None:

@@ -1,4 +1,4 @@
-"""Pages made from the package's templates. Whatever is put into one is escaped."""
+"""Making HTML pages from the templates in the package. Every value is escaped, so text never becomes markup."""
 
 
 def render(template: str, **values: object) -> str:

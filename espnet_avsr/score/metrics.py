@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from itertools import zip_longest
 
 import jiwer
@@ -10,6 +10,8 @@ import jiwer
 
 @dataclass(frozen=True)
 class Counts:
+    """What an alignment holds, in tokens, which may be words or characters."""
+
     sentences: int = 0
     hits: int = 0
     substitutions: int = 0
@@ -19,10 +21,12 @@ class Counts:
 
     @classmethod
     def total(cls, counts: Iterable["Counts"]) -> "Counts":
-        return cls(*map(sum, zip(*(vars(each).values() for each in counts), strict=True)))
+        columns = zip(*(vars(each).values() for each in counts), strict=True)
+        return cls(*(sum(column) for column in columns))
 
     @property
     def reference(self) -> int:
+        """The length of the reference."""
         return self.hits + self.substitutions + self.deletions
 
     @property
@@ -31,12 +35,14 @@ class Counts:
 
     def columns(self) -> list[int]:
         """sclite's: Snt, Wrd, Corr, Sub, Del, Ins, Err, S.Err."""
-        return [self.sentences, self.reference, *astuple(self)[1:5], self.errors, self.wrong_sentences]
+        by_kind = [self.hits, self.substitutions, self.deletions, self.insertions]
+        return [self.sentences, self.reference, *by_kind, self.errors, self.wrong_sentences]
 
     def percentages(self) -> list[float]:
         """The same columns, the last six in percent."""
-        sentences, reference, *by_token, wrong = self.columns()
-        return [sentences, reference, *(percent(n, reference) for n in by_token), percent(wrong, sentences)]
+        sentences, reference, *token_counts, wrong_sentences = self.columns()
+        token_rates = [percent(count, reference) for count in token_counts]
+        return [sentences, reference, *token_rates, percent(wrong_sentences, sentences)]
 
 
 @dataclass(frozen=True)
@@ -47,10 +53,11 @@ class Alignment:
     counts: Counts
 
     def pairs(self) -> Iterator[tuple[str, str]]:
-        """(said, recognised) at each place, with "" where one side has nothing."""
+        """The reference and hypothesis token at each place, with "" where one side has nothing."""
         for chunk in self.chunks:
-            said = self.reference[chunk.ref_start_idx : chunk.ref_end_idx]
-            yield from zip_longest(said, self.hypothesis[chunk.hyp_start_idx : chunk.hyp_end_idx], fillvalue="")
+            reference = self.reference[chunk.ref_start_idx : chunk.ref_end_idx]
+            hypothesis = self.hypothesis[chunk.hyp_start_idx : chunk.hyp_end_idx]
+            yield from zip_longest(reference, hypothesis, fillvalue="")
 
 
 def align(reference: Sequence[str], hypothesis: Sequence[str]) -> Alignment:
@@ -59,8 +66,14 @@ def align(reference: Sequence[str], hypothesis: Sequence[str]) -> Alignment:
     sizes = Counter[str]()
     for chunk in chunks:
         sizes[chunk.type] += max(chunk.ref_end_idx - chunk.ref_start_idx, chunk.hyp_end_idx - chunk.hyp_start_idx)
-    wrong = sizes.total() > sizes["equal"]
-    counts = Counts(1, sizes["equal"], sizes["substitute"], sizes["delete"], sizes["insert"], int(wrong))
+    counts = Counts(
+        sentences=1,
+        hits=sizes["equal"],
+        substitutions=sizes["substitute"],
+        deletions=sizes["delete"],
+        insertions=sizes["insert"],
+        wrong_sentences=1 if sizes.total() > sizes["equal"] else 0,
+    )
     return Alignment(reference, hypothesis, chunks, counts)
 
 
