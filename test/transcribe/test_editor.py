@@ -333,7 +333,7 @@ def test_edits_that_version_0_2_stored_open(open_editor, sound, tmp_path):
     page.reload()
     assert " ".join(texts(page)).split() == stored["text"].split()
     assert set(stored["doubtful"]) <= set(doubtful(page))
-    assert "Иә." not in doubtful(page)  # it was confirmed
+    assert "Сау" not in doubtful(page)  # its caption was confirmed
     page.locator(".text").first.focus()
     press(page, "Alt+r")
     page.reload()  # the old edits are taken over only once

@@ -114,12 +114,19 @@ export class EditStore {
     if (!this.isEmpty) return;
     const entries = this.#storage.read(prefixOf(oldPage.key));
     let track = this.#original;
+    const confirmedWords = new Set();
     // From the last caption to the first, so that an edit does not move the words that are still to be edited.
     let to = this.#words.size;
     for (const [number, count] of [...oldPage.wordCounts.entries()].reverse()) {
-      const text = entries.get(String(number));
-      if (text !== undefined) track = replaceWords(track, to - count, to, text, entries.has(`${number}:confirmed`));
-      to -= count;
+      const from = to - count;
+      if (entries.has(String(number))) track = replaceWords(track, from, to, entries.get(String(number)));
+      if (entries.has(`${number}:confirmed`)) {
+        for (let index = from; index < to; index++) confirmedWords.add(index);
+      }
+      to = from;
+    }
+    for (const { id, recognised } of track.captions) {
+      if (recognised.every((word) => confirmedWords.has(word.index))) track = confirm(track, id);
     }
     this.save(this.#original, track);
   }
@@ -151,7 +158,7 @@ function mapStep(step, convert) {
 }
 
 /** Replaces the track's words from number `from` up to `to`. If several captions hold them, these are joined. */
-function replaceWords(track, from, to, text, confirmed) {
+function replaceWords(track, from, to, text) {
   const holding = track.captions.filter((caption) =>
     caption.recognised.some(({ index }) => from <= index && index < to),
   );
@@ -161,6 +168,5 @@ function replaceWords(track, from, to, text, confirmed) {
   const words = wordsOf(findCaption(edited, id));
   const before = words.slice(0, from - recognised[0].index);
   const after = words.slice(to - recognised[0].index);
-  edited = setText(edited, id, `${joinWords(before)} ${text} ${joinWords(after)}`);
-  return confirmed && before.length === 0 && after.length === 0 ? confirm(edited, id) : edited;
+  return setText(edited, id, `${joinWords(before)} ${text} ${joinWords(after)}`);
 }
