@@ -1,6 +1,6 @@
 """Telling that two files hold the same recording, even if one was coded again."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import cv2
@@ -9,8 +9,13 @@ import numpy as np
 from espnet_avsr.media.source import SAMPLE_RATE
 from espnet_avsr.media.spectrum import log_bands
 
-_SAME, _SAME_LENGTH = 0.97, 0.15  # correlation; seconds
-_BANDS, _STEPS = 10, 48  # the bands up to 3 kHz, which every codec keeps
+MIN_CORRELATION = 0.95  # of the same recording; two sentences of one GRID speaker reach 0.81
+MAX_LENGTH_DIFFERENCE_SECONDS = 0.15
+_BANDS = 10  # those up to 3 kHz, which every codec keeps
+_STEPS = 48
+_LOUD_SHARE_OF_PEAK = 0.2
+_NEARBY_SHARES_OF_PEAK = (0.15, 0.175, _LOUD_SHARE_OF_PEAK, 0.225, 0.26)
+_SAME_POSITION_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
@@ -21,8 +26,17 @@ class Fingerprint:
     @classmethod
     def of(cls, sound: np.ndarray) -> "Fingerprint":
         """How the spectrum changes from the first loud moment to the last: codecs pad the ends differently."""
-        loud = np.flatnonzero(np.abs(sound) >= 0.2 * np.abs(sound).max())
-        sound = sound[loud[0] : loud[-1] + 1]
+        start, end = _loud_part(sound, _LOUD_SHARE_OF_PEAK)
+        return cls._of_part(sound[start:end])
+
+    @classmethod
+    def variants(cls, sound: np.ndarray) -> list["Fingerprint"]:
+        """Those that `of` may give for a copy. Coding changes the peaks a little, and so which moments are loud."""
+        starts, ends = zip(*(_loud_part(sound, share) for share in _NEARBY_SHARES_OF_PEAK), strict=True)
+        return [cls._of_part(sound[start:end]) for start in _distinct(starts) for end in _distinct(ends) if start < end]
+
+    @classmethod
+    def _of_part(cls, sound: np.ndarray) -> "Fingerprint":
         bands = cv2.resize(log_bands(sound)[:, :_BANDS].copy(), (_BANDS, _STEPS), interpolation=cv2.INTER_AREA)
         vector = (bands - bands.mean(0) - bands.mean(1, keepdims=True) + bands.mean()).ravel()
         return cls(len(sound) / SAMPLE_RATE, vector / (np.linalg.norm(vector) + 1e-9))
@@ -31,8 +45,23 @@ class Fingerprint:
 def twins(prints: Mapping[str, Fingerprint]) -> Iterator[tuple[str, str]]:
     """Pairs of keys with the same sound. Only those of about the same length are compared."""
     keys = sorted(prints, key=lambda key: (prints[key].seconds, key))
-    seconds, vectors = np.array([prints[key].seconds for key in keys]), np.array([prints[key].vector for key in keys])
+    seconds = np.array([prints[key].seconds for key in keys])
+    vectors = np.array([prints[key].vector for key in keys])
     for number, key in enumerate(keys):
-        start = np.searchsorted(seconds, seconds[number] - _SAME_LENGTH)
-        if len(same := np.flatnonzero(vectors[start:number] @ vectors[number] >= _SAME)):
+        start = np.searchsorted(seconds, seconds[number] - MAX_LENGTH_DIFFERENCE_SECONDS)
+        if len(same := np.flatnonzero(vectors[start:number] @ vectors[number] >= MIN_CORRELATION)):
             yield keys[start + same[0]], key
+
+
+def _distinct(positions: Iterable[int]) -> list[int]:
+    """One of each group of sample positions that are too close for a fingerprint to differ."""
+    kept: list[int] = []
+    for position in sorted(positions):
+        if not kept or position - kept[-1] > _SAME_POSITION_SECONDS * SAMPLE_RATE:
+            kept.append(position)
+    return kept
+
+
+def _loud_part(sound: np.ndarray, share_of_peak: float) -> tuple[int, int]:
+    loud = np.flatnonzero(np.abs(sound) >= share_of_peak * np.abs(sound).max())
+    return int(loud[0]), int(loud[-1]) + 1
