@@ -4,6 +4,7 @@ import io
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -16,7 +17,6 @@ from espnet_avsr.text.tokens import SPACE
 
 type Confusions = Mapping[tuple[str, str], float]  # errors by (spoken, recognised) letter; "" is no letter
 
-_NO_MATH = {"text.parse_math": False}  # a system's title can hold a $
 _DOTS_PER_INCH = 110
 _MARKERS = "osD^vP<X>h"
 _LINEAR_BELOW_WER = 2  # percent; a logarithmic axis has no place for 0
@@ -24,12 +24,12 @@ _WER_TICKS = (0, 1, 2, 5, 10, 20, 50, 100)
 _LETTERS_SHOWN = 20
 
 
-@rc_context(_NO_MATH)
+@rc_context({"text.parse_math": False})  # a system's title can hold a $
 def wer_against_snr(labels: Sequence[str], curves: Mapping[str, Sequence[Number]], emphasised: str) -> bytes:
     """`curves` has each system's WER at each of `labels`, by its title."""
     figure = Figure((8, 4.6), layout="constrained")
     axes = figure.subplots()
-    lines = []
+    lines: list[Any] = []
     for (title, rates), marker in zip(curves.items(), cycle(_MARKERS)):
         style = {"color": "black", "linewidth": 2.4, "zorder": 3} if title == emphasised else {"linewidth": 1.2}
         means = [rate.mean for rate in rates]
@@ -48,7 +48,7 @@ def wer_against_snr(labels: Sequence[str], curves: Mapping[str, Sequence[Number]
     return _png(figure)
 
 
-@rc_context(_NO_MATH)
+@rc_context({"text.parse_math": False})  # a system's title can hold a $
 def confusions(by_system: Mapping[str, Confusions]) -> bytes:
     """A matrix for each system. They share one colour scale, on which a cell with no error is white."""
     letters = _most_confused_letters(by_system)

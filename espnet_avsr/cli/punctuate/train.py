@@ -4,7 +4,7 @@ import argparse
 
 from espnet_avsr.cli.parser import Parser, absolute, at_least, existing_file, require_unused
 from espnet_avsr.io.files import shown
-from espnet_avsr.io.table_formats import Table
+from espnet_avsr.io.table_formats import Cell, Table
 
 _DEFAULT_ENCODER = "FacebookAI/xlm-roberta-base"
 
@@ -34,7 +34,9 @@ def main(args: argparse.Namespace) -> int:
     )
     for name, scores in report.items():
         baseline = scores["baseline"]
-        rows = [[mark, row["count"], row["f1"], baseline[mark]["f1"]] for mark, row in scores["model"].items()]
+        rows: list[list[Cell]] = [
+            [mark, row["count"], row["f1"], baseline[mark]["f1"]] for mark, row in scores["model"].items()
+        ]
         print(f"\n{Table([f'Test, {name}', 'count', 'F1', 'baseline'], rows, decimals=3).text()}")
     print(f"\nThe baseline gives each word its most usual mark and case in training.\nModel: {shown(args.out)}")
     return 0
