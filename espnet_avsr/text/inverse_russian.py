@@ -75,6 +75,8 @@ def continuation(phrase: Sequence[str], upcoming: Sequence[str]) -> int:
         return 1
     if list(upcoming[:2]) == _AND_A_HALF:
         return 2
+    if upcoming[0] == "и" and upcoming[-1].startswith(("десят", "сот")) and (part := look_up(upcoming[-1])):
+        return len(upcoming) if part.ordinal else 0  # две и пять десятых
     if _WHOLE.fullmatch(upcoming[0]) or upcoming[0] in ("запятая", "точка"):
         length = 3 if list(upcoming[1:2]) == ["и"] else 2
         return length if any(map(look_up, upcoming[length - 1 : length])) else 0

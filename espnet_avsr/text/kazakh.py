@@ -62,8 +62,9 @@ def speak(numeral: Numeral) -> str | None:
     typed_ordinal = _ORDINAL_ENDING.fullmatch(suffix)
     if numeral.is_plain and typed_ordinal and ENDING.fullmatch(typed_ordinal["rest"]):
         return attach(ordinal(words), typed_ordinal["rest"]) if typed_ordinal["rest"] else ordinal(words)
-    if suffix and ENDING.fullmatch(suffix):
-        words = attach(words, suffix)
+    is_label = len(suffix) == 1 and suffix not in "ыі"  # 5А сынып
+    if suffix and ENDING.fullmatch(suffix) and not is_label:
+        words = attach(words.removesuffix("ына"), suffix)  # "per hour", сағатына, gives up its own ending
     elif numeral.is_plain and _is_ordinal(numeral, noun):
         return f"{ordinal(cardinal(str(numeral.value), 'kz'))} {numeral.suffix}"
     else:
@@ -95,8 +96,13 @@ def _is_ordinal(numeral: Numeral, noun: str) -> bool:
         numeral.roman
         or (before_noun and numeral.has_hyphen)  # 5-сынып
         or (numeral.has_number_sign and _CYRILLIC_WORD.match(noun))  # №5 мектеп
-        or (numeral.could_be_year and _YEAR.match(noun))
+        or (numeral.could_be_year and _YEAR.match(noun) and not _is_round_span_of_years(numeral, noun))
         or (numeral.value % 10 == 0 and _DECADE.match(noun))
         or (1 <= numeral.value <= 31 and _MONTH.match(noun))
         or (1 <= numeral.value <= 21 and _CENTURY.match(noun))
     )
+
+
+def _is_round_span_of_years(numeral: Numeral, noun: str) -> bool:
+    """1000 жыл and 1500 жылдан are seldom dates. 1500 жылы is one."""
+    return numeral.value in (1000, 1500) and not noun.startswith(("жылы", "жылғы", "жылдар"))

@@ -34,7 +34,7 @@ _TELEPHONE = re.compile(
 _THOUSANDS_ONLY = re.compile(r"\+\d{1,3}(?: \d{3})+|\+\d+000")
 
 _DAY = r"(?P<day>0?[1-9]|[12]\d|3[01])"
-_MONTH = r"(?P<month>0[1-9]|1[0-2])"
+_MONTH = r"(?P<month>0?[1-9]|1[0-2])"
 _YEAR = r"(?P<year>[12]\d{3})"
 _YEAR_WORD = r"(?P<year_word>\s*(?:жыл|год|[жг]\b))?"
 _DATES = [
@@ -49,6 +49,8 @@ _CLOCK_TIME = re.compile(
 _BEFORE_CLOCK_TIME = re.compile(
     r"(?:\bсағ(?:ат)?\.?|\b(?:таңғы|түскі|кешкі|түнгі|в|к|с|at)|\d[.:]\d\d(?:-\w+| ?[-–—]| до| по)) ?$", re.IGNORECASE
 )
+# Nobody writes a decimal as 09.30 or 9.00, and hardly as 14.30-ға. 14.45-те is "at 14:45".
+_UNLIKE_DECIMAL = re.compile(r"0\d|\d+\.(?:00|\d0-[^\W\d_]|\d5-[дт][ае]\b)")
 _BEFORE_MEASURE = re.compile(rf" ?(?:[-–—] ?[\d.,]+ ?)?(?!сағ|ч\b){_MEASURE}")
 
 _FIRST_GROUP = r"(?<![\d:№])(?<!№ )(?<!\d[,.])(?<![^\W\d_]-)[1-9]\d{0,2}"
@@ -73,14 +75,15 @@ _SPACED_DECIMAL = re.compile(
 _AMOUNT = r"\d+(?:[.,]\d+)?"
 _CURRENCY_FIRST = re.compile(
     rf"(?<!\d)(?P<sign>[{CURRENCY_SIGNS}])(?:(?<!\d .) )?(?P<amount>{_AMOUNT}(?: ?[-–—] ?{_AMOUNT})?)"
-    rf"(?: ?(?P<scale>{_SCALE})\.?-?(?P<ending>[^\W\d_]*))?"
+    rf"(?: ?(?P<scale>{_SCALE})\.?-?(?P<ending>[^\W\d_]*)|(?P<letter>[kKmMB]|bn)\b)?"
 )
+_SCALE_LETTERS = {"k": "тыс", "m": "млн", "b": "млрд", "bn": "млрд"}  # $5k
 _PLUS_SIGN = re.compile(r"(?<![+a-zA-Z])\+(?= ?\d)|(?<=\d)\+(?!\+)")
 _MINUS_SIGN = re.compile(
     rf"""(?<![\w%°])(?<![\d%°]\ )(?:
         −(?=\d)
       | (?<=[\ (])-(?=\d)                                # a hyphen that starts a line may open a speaker's turn
-      | [-–](?={_AMOUNT}(?:\ ?(?:[°℃º]|градус|\.\.\.|…)|$))
+      | [-–](?={_AMOUNT}(?:(?:[-–]\d+)?\ ?(?:[°℃º]|градус|\.\.\.|…)|$))
       | -(?={_AMOUNT}\ ?%)
     )""",
     re.VERBOSE,
@@ -141,7 +144,7 @@ def _with_colon(time: re.Match[str]) -> str:
     """A clock time as H:MM. With a dot it may be a decimal, and then stays as it is."""
     if time["mark"] == ".":
         text_before = time.string[max(0, time.start() - 20) : time.start()]
-        looks_like_time = time["minute"] == "00" or re.fullmatch(r"0\d", time["hour"])
+        looks_like_time = _UNLIKE_DECIMAL.match(time.string, time.start())
         is_amount = _BEFORE_MEASURE.match(time.string, time.end()) or text_before.endswith(tuple(CURRENCY_SIGNS))
         if is_amount or not (looks_like_time or _BEFORE_CLOCK_TIME.search(text_before)):
             return time[0]
@@ -160,7 +163,9 @@ def _without_stray_space(match: re.Match[str]) -> str:
 
 def _with_currency_last(match: re.Match[str], lang: str) -> str:
     """$5 млн is read as 5 млн $. A Kazakh ending belongs to the last word, and so moves to the currency."""
-    amount, scale, ending, sign = match["amount"], match["scale"], match["ending"], match["sign"]
+    amount, scale, ending, sign = match.group("amount", "scale", "ending", "sign")
+    if match["letter"]:
+        return f" {amount} {_SCALE_LETTERS[match['letter'].lower()]} {sign}"
     if not scale:
         return f" {amount}{sign}"
     if lang == "kk" and ending:

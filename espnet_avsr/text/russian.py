@@ -85,7 +85,7 @@ def _with_typed_ending(numeral: Numeral) -> str | None:
     genitive = spell(value, "ru", case="g")
     if len(suffix) > 3:
         return "".join(_COMPOUND_STEMS.get(word, word) for word in genitive.split()) + suffix if value <= 1000 else None
-    if value % 10 and value > 1 and genitive.endswith(suffix) and suffix.endswith("х"):
+    if value % 10 and value > 1 and genitive.endswith(suffix) and suffix.endswith(("х", "ми")):
         return genitive
     forms = [form for form in _ORDINAL_FORMS if _ordinal(value, *form).endswith(suffix)]
     if not forms:
@@ -144,7 +144,8 @@ def _quantity(numeral: Numeral) -> str:
     scale = SCALE_ABBREVIATIONS.get(numeral.scale)
     name = scale or (None if numeral.scale else numeral.unit)  # what the number counts, if we are to inflect it
     if name:
-        case = cases_after(numeral.previous_word)[:1] or "n"
+        is_distance = numeral.previous_word == "в" and numeral.next_word == "от"  # в двух километрах от
+        case = "p" if is_distance else cases_after(numeral.previous_word)[:1] or "n"
         gender = "f" if name.ru.partition(" в ")[0].endswith(("а", "я")) else "m"
     else:
         nouns = noun_forms([numeral.scale]) if numeral.scale else _nouns_after(numeral)
@@ -173,7 +174,7 @@ def _case_and_gender(numeral: Numeral, nouns: Sequence[NounForm]) -> tuple[str, 
     if last_digit != 1 and (_is_counted(numeral.value, nouns) or default == "g"):
         agreeing = [noun for noun in agreeing if noun.case in allowed[1:]]
     if last_digit == 1 and not allowed:  # in "1–2 недели" the noun agrees with the 2
-        agreeing = [noun for noun in agreeing if noun.case in "nai"]
+        agreeing = [noun for case in "nai" for noun in agreeing if noun.case == case]
     cases = [noun.case for noun in agreeing if noun.case in (allowed or noun.case)]
     return cases[0] if cases else default, nouns[0].gender
 

@@ -3,6 +3,7 @@
 A phrase is written only if all of its words have exactly one such reading. Otherwise it stays in words.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -76,23 +77,36 @@ class Phrase:
                 yield Written(count, len(self.words) - 1)
                 if not is_decimal:
                     return
-        if digits:
+        if digits and not _may_lack_thousands(digits):
             yield self._with_ending(digits)
 
     def _ranges(self) -> Iterator[Written]:
         """Two numbers in a row. The last "thousand" may belong to both: 15–20 мың."""
-        last = self._last
         for middle in range(1, len(self.words)):
             low = self._digits(self.words[:middle])
             high = self._digits(self.words[middle:])
-            if low and high and _is_range(low, high):
-                # Small numbers in a row may be a time or a code, and "бес алты" is just "a few".
-                has_unit = self.language.is_unit(self.context.next_word) or bool(last and last.ordinal)
-                if _amount(high) >= 100 or (has_unit and (_amount(high) >= 10 or "," in low + high)):
-                    yield self._with_ending(f"{low}–{high}")
-            count = self._digits(self.words[middle:-1])
-            if low and count and last and last.is_scale and _is_range(low, count) and _amount(count) < THOUSAND:
-                yield Written(f"{low}–{count}", len(self.words) - 1)
+            if counts := self._range_of_counts(middle):
+                yield Written(counts, len(self.words) - 1)
+            elif low and high and _is_range(low, high) and self._is_meant_as_range(low, high):
+                yield self._with_ending(f"{low}–{high}")
+
+    def _range_of_counts(self, middle: int) -> str | None:
+        """The digits before a last scale word that stays. "Million" may have been said after the first count too."""
+        if not (self._last and self._last.is_scale):
+            return None
+        low_words = self.words[:middle]
+        if self._last.value > THOUSAND and (word := self.language.look_up(low_words[-1])):
+            low_words = low_words[:-1] if word.value == self._last.value else low_words
+        low = self._digits(low_words)
+        high = self._digits(self.words[middle:-1])
+        return f"{low}–{high}" if low and high and _is_range(low, high) and _amount(high) < THOUSAND else None
+
+    def _is_meant_as_range(self, low: str, high: str) -> bool:
+        """Small numbers in a row may be a time or a code, and "бес алты" is just "a few"."""
+        if self._last and self._last.ordinal:  # in Russian that is a fraction, пять десятых, unless both are years
+            return _amount(low) > THOUSAND or (self.language.CODE == "kk" and _amount(high) >= 10)
+        has_unit = self.language.is_unit(self.context.next_word)
+        return _amount(high) >= 100 or (has_unit and (_amount(high) >= 10 or "," in low + high))
 
     def _clock_times(self) -> Iterator[Written]:
         if len(self.words) < 2 or (self._last and self._last.ordinal):
@@ -168,6 +182,11 @@ def _hyphenated(digits: str, ending: str) -> str:
 
 def _amount(digits: str) -> Decimal:
     return Decimal(digits.replace(",", "."))
+
+
+def _may_lack_thousands(digits: str) -> bool:
+    """In speech, "two million five hundred" is more often 2 500 000 than 2 000 500."""
+    return bool(re.fullmatch(r"\d+000[1-9][05]0", digits))
 
 
 def _is_range(low: str, high: str) -> bool:

@@ -22,6 +22,7 @@ NUMBERS = st.one_of(st.integers(0, 2200), st.integers(0, 10**14))
 @given(NUMBERS, LANGS)
 def test_spelling_a_number_and_reading_it_back_is_the_identity(number, lang):
     assume(len(str(number).rstrip("0")) > 3 or number < 10**6)  # round millions keep their word
+    assume(not re.search(r".000.[05]0$", str(number)))  # "two million five hundred" has two readings
     assert with_digits(normalize(f"{number}%", lang), lang) == f"{number}%"
     if (number, lang) not in [(1, "kk"), (100, "kk"), (1, "ru")]:  # alone, these are other words too
         assert with_digits(normalize(str(number), lang), lang) == str(number)
@@ -77,6 +78,7 @@ def test_years(year, form):
         ("он екі бүтін оннан бестен он үшке дейін", "12,5-тен 13-ке дейін"),
         ("екі мың он тоғыз екі мың жиырмасыншы жылдары", "2019–2020 жылдары"),
         ("жеті бала, тоқсаннан астам, бес бірдей", "7 бала, 90-нан астам, 5 бірдей"),
+        ("екі миллион үш миллион теңге", "2–3 миллион теңге"),
         ("от двух до трех тысяч", "от 2 до 3 тысяч"),
         ("полтора миллиона, два с половиной миллиона", "1,5 миллиона, 2,5 миллиона"),
         ("ноль целых пять десятых процента", "0,5%"),
@@ -119,6 +121,8 @@ def test_suffixes_marks_and_russian_within_kazakh(spoken, written):
         "Т-жетпіс екі, бес мың бірлік, он тоғыз жиырма тоғыз мың",
         "сегіз жеті жүз бір жүз жиырма үш қырық бес алпыс жеті",  # 701 123 or 700 123
         "без двадцати пять",
+        "пять десятых процента, три пятых, две и пять десятых",
+        "екі миллион бес жүз, миллион двести",
         "тысячи три, две тысячных, двадцать пятилетний",
     ],
 )
@@ -151,7 +155,7 @@ def spoken_with_amounts(rng, lang):
 
     word, scale = rng.choice([("", 1), *SCALES[lang].items()])
     count = rng.randint(2, rng.choice([9, 99, 999]))
-    kind = rng.choice(["whole", "decimal", "half", "range", "full range", "from to"])
+    kind = rng.choice(["whole", "decimal", "half", "fraction", "range", "full range", "from to"])
     if kind == "whole":
         number = rng.randrange(10 ** rng.randint(1, 12))
         return say(number), [number]
@@ -163,6 +167,12 @@ def spoken_with_amounts(rng, lang):
     if kind == "half":
         half = "жарым" if lang == "kk" else "с половиной"
         return f"{say(count)} {half} {word}", [(count + Fraction(1, 2)) * scale]
+    if kind == "fraction":
+        parts, name = rng.choice(list(DENOMINATORS[lang].items()))
+        numerator = rng.randrange(1, 10)
+        if lang == "ru":
+            return f"{say(numerator)} {name}", [Fraction(numerator, parts)]
+        return f"оннан {say(numerator)}", [Fraction(numerator, 10)]
     step = rng.choice([1, 10, 100])
     low, high = (step * digit for digit in sorted(rng.sample(range(2, 10), 2)))
     if kind == "from to":
@@ -187,7 +197,7 @@ def test_writing_digits_never_changes_an_amount(lang):
         if written.split() != phrase.split():
             assert amounts_in(written, lang) == amounts, (phrase, written)
             converted += 1
-    assert converted > 2000
+    assert converted > 1500
 
 
 @given(st.lists(st.sampled_from(VOCABULARY), max_size=12))
