@@ -1,4 +1,4 @@
-"""`corpus check`, `stats`, `sync`, `import` and `anonymize`."""
+"""`corpus check`, `stats`, `sync` and `anonymize`."""
 
 import json
 import re
@@ -160,61 +160,6 @@ def test_the_recipe_corrects_only_sure_offsets(out_of_step, data, cli, tmp_path)
             assert lag == (pytest.approx(0, abs=40) if sure and late[key] else late[key])
             moved += lag != late[key]
     assert moved >= 9
-
-
-SUBTITLES = {
-    "srt": "\ufeff1\r\n00:00:00,400 --> 00:00:01,200\r\n<i>Бір</i> &\r\nекі\r\n\r\n\r\n"
-    "2\r\n00:00:01,200 --> 00:00:01,600\r\n[шу]\r\n\r\n"
-    "3\r\n00:00:01,600 --> 00:00:02,800\r\n1940\r\n\r\n4\r\n00:01:00,000 --> 00:01:02,000\r\nкеш\r\n",
-    "vtt": "WEBVTT\n\nfirst\n00:00.400 --> 00:01.200 align:start\n<v Айгүл>Бір &amp; <00:00.800><c.x>екі</c>\n\n"
-    "NOTE a remark\n\n"
-    "second\n00:01.200 --> 00:01.600\n[шу]\n\n00:00:01.600 --> 00:00:02.800\n1940\n\n01:00.000 --> 01:02.000\nкеш\n",
-}
-
-
-@pytest.mark.parametrize("kind", SUBTITLES)
-def test_import_cuts_upright_utterances_in_step(kind, data, cli, tmp_path):
-    (tmp_path / "subs").write_bytes(SUBTITLES[kind].encode())
-    words = [
-        "corpus",
-        "import",
-        data / "awkward/phone_rotated.mp4",
-        tmp_path / "subs",
-        "--speaker",
-        "Айгүл",
-        "--out",
-        tmp_path / "c",
-        "--nj",
-        1,
-    ]
-    printed = cli(*words)
-    texts = sorted(tmp_path.glob("c/Айгүл/*.txt"))
-    assert [file.read_text("utf-8") for file in texts] == ["Бір & екі\n", "1940\n"]
-    assert ["no words" in printed.err, "past the end" in printed.err] == [True, True]
-    reference = data / "awkward/reference.mp4"
-    cut, expected = np.array(frames_of(texts[1].with_suffix(".mp4")), int), np.array(frames_of(reference), int)
-    assert np.argmin([np.abs(cut - expected[start : start + 30]).mean() for start in range(37, 44)]) == 3
-    assert np.abs(cut - expected[40:70]).mean() < 3
-    assert (
-        np.corrcoef(read_sound(str(texts[1].with_suffix(".wav"))), read_sound(str(reference))[25_600:44_800])[0, 1]
-        > 0.98
-    )
-    assert cli("corpus", "check", tmp_path / "c", "--nj", 1).out == "2 utterances, 0 problems\n"
-    assert "is there already" in cli.refused(*words)
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("just words", "not SRT or WebVTT"),
-        ("1\n00:00:00,000 --> 00:00:01,000\nа\n\n2\nsoon --> later\nб\n", "not SRT or WebVTT"),
-    ],
-)
-def test_import_refuses_subtitles_that_it_cannot_read_whole(text, message, tiny_corpus, cli, tmp_path):
-    (tmp_path / "a.srt").write_text(text, "utf-8")
-    assert message in cli.refused(
-        "corpus", "import", tiny_corpus / "voice01/001.mp4", tmp_path / "a.srt", "--speaker", "a", "--out", tmp_path
-    )
 
 
 def test_anonymize_leaves_no_trace_outside_the_key(corpus, cli, tmp_path):

@@ -13,7 +13,7 @@ COMMANDS = {
     "check": "list every problem of a corpus, with its fix",
     "stats": "hours, speakers, vocabulary and plots",
     "sync": "measure each clip's offset between sound and lips",
-    "import": "cut a long recording into utterances by its subtitles",
+    "import": "cut long recordings into utterances, with subtitles, an untimed text or none",
     "anonymize": "copy a corpus under random ids, with no metadata",
     "erase": "remove a speaker or an utterance from a corpus and its work folder",
 }

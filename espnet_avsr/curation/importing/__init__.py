@@ -1,0 +1,1 @@
+"""`corpus import`: from long recordings to the clips of a corpus."""
