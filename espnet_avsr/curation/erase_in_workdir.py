@@ -14,7 +14,7 @@ from espnet_avsr.io.files import read_text
 from espnet_avsr.io.tables import read_table
 from espnet_avsr.media.source import SOUND_SUFFIXES, VIDEO_SUFFIXES, file_behind, is_kaldi_specifier
 from espnet_avsr.recipe.erased import TRAINED_ON, Marks, speaker_mark, utterance_mark
-from espnet_avsr.recipe.step import LEFT_OUT, STAMP
+from espnet_avsr.recipe.step import STAMP
 from espnet_avsr.recipe.workdir import Workdir
 from espnet_avsr.text.tokens import BPE_FILE
 
@@ -125,7 +125,9 @@ class WorkdirSearch:
         for hypotheses in exp.glob("*/*/*/text"):
             self.filter_tables(hypotheses.parent.glob("*"))
         self.erasure.remove |= set(exp.glob("asr_*/pretraining/*/*clusters"))
-        self.erasure.remove |= {plots for plots in exp.glob("*/att_ws/*") if plots.name in self.target.utterances}
+        for plots in exp.glob("*/att_ws/*"):
+            if original(plots.name) in self.target.utterances:
+                self.erasure.remove |= {plots, plots.parents[1] / "tensorboard"}  # which has the same plots
 
     def _find_models(self, was_trained_on: bool) -> None:
         """Subword tokens and the word n-gram spell out words of the transcripts, and are quick to make again."""
@@ -148,7 +150,7 @@ class WorkdirSearch:
             kept = [own for line in lines if (own := self._speaker_line(line)) is not None]
         else:
             # The reason for leaving out one utterance can name another.
-            words_to_check = None if file.name == LEFT_OUT else 1
+            words_to_check = None if "left_out" in file.name else 1
             kept = [line for line in lines if not self._names_target(line.split()[:words_to_check], recordings)]
         return None if kept == lines else "\n".join(kept)
 
