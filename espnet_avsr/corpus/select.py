@@ -10,10 +10,14 @@ from espnet_avsr.text.tokens import characters, ctc_frames
 def unfit_for_training(
     utterances: Iterable[Utterance], shortest: float, longest: float, split: Callable[[str], list[str]] = characters
 ) -> dict[str, str]:
-    """ESPnet would give text that is too long for its frames a CTC loss of 0, and say nothing."""
+    """The reason for each unfit utterance, by id. `shortest` and `longest` are in seconds.
+
+    Text that is too long for its frames is unfit, because ESPnet would give it a CTC loss of 0 and say nothing.
+    """
     left_out = {}
     for utterance in utterances:
-        seconds, tokens = utterance.seconds or 0, split(utterance.text)
+        seconds = utterance.seconds or 0
+        tokens = split(utterance.text)
         if not tokens:
             left_out[utterance.id] = "its transcript has no words"
         elif seconds < shortest:

@@ -1,4 +1,4 @@
-"""The error that a user can mend."""
+"""Errors in a user's files and options."""
 
 import difflib
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ class UserError(Exception):
 
     def __init__(self, message: str, kind: str = "unreadable") -> None:
         super().__init__(message)
-        self.kind = kind  # how `corpus check` files it
+        self.kind = kind  # the kind of problem that `corpus check` reports it as
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

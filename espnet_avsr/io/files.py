@@ -102,7 +102,8 @@ def atomic_file(path: Path) -> Iterator[Path]:
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """An empty folder to fill, which replaces `path` if the block succeeds."""
-    partial, old = path.with_name(f".partial.{path.name}"), path.with_name(f".old.{path.name}")
+    partial = path.with_name(f".partial.{path.name}")
+    old = path.with_name(f".old.{path.name}")
     for leftover in (partial, old):
         shutil.rmtree(leftover, ignore_errors=True)
     partial.mkdir(parents=True)

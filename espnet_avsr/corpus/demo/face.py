@@ -10,7 +10,7 @@ from espnet_avsr.media.source import FRAME_RATE
 
 SIDE = 192
 _MIDDLE = SIDE // 2
-_SUBPIXEL = 4
+_FRACTION_BITS = 4  # of the coordinates that OpenCV draws with
 
 # The mouth's width, its opening and the teeth that show, for the phonemes that look alike.
 _VISEMES = {
@@ -38,8 +38,10 @@ type Colour = Sequence[float]
 class DrawnFace:
     def __init__(self, rng: random.Random) -> None:
         skin = np.array([232, 190, 160]) * rng.uniform(0.72, 1.05)
-        hair, eyes = [rng.uniform(15, 60) * tint for tint in (1.3, 1.0, 0.8)], rng.uniform(21, 24)
-        self._lips, self._mouth_width = skin * [0.8, 0.5, 0.55], rng.uniform(16, 19)
+        hair = [rng.uniform(15, 60) * tint for tint in (1.3, 1.0, 0.8)]
+        eyes = rng.uniform(21, 24)  # pixels from the middle of the face to each eye
+        self._lips = skin * [0.8, 0.5, 0.55]
+        self._mouth_width = rng.uniform(16, 19)
         self._mouth_level = rng.uniform(36, 39)
         image: np.ndarray = np.full((SIDE, SIDE, 3), [rng.randrange(110, 220) for _ in range(3)], np.uint8)
         _oval(image, 0, 108, 85, 38, [rng.randrange(30, 150) for _ in range(3)])
@@ -67,8 +69,10 @@ class DrawnFace:
         for frame in range(count):
             time = (frame + 0.5) / FRAME_RATE
             width, opening, teeth = shapes[np.searchsorted(starts, time + np.linspace(-0.02, 0.02, 5))].mean(0)
-            image, level = self._still.copy(), self._mouth_level + 2 * opening
-            width, height = self._mouth_width * width, 8 * opening
+            image = self._still.copy()
+            level = self._mouth_level + 2 * opening
+            width = self._mouth_width * width
+            height = 8 * opening
             _oval(image, 0, level, width + 2, height + 4.5, list(self._lips))
             _oval(image, 0, level, width, height + 0.5, (45, 15, 20))
             if teeth * height > 0.4:
@@ -79,5 +83,5 @@ class DrawnFace:
 
 def _oval(image: np.ndarray, x: float, y: float, width: float, height: float, colour: Colour) -> None:
     """Centred at (x, y) from the middle of the image; `width` and `height` are half-axes."""
-    x, y, width, height = (round(value * 2**_SUBPIXEL) for value in (_MIDDLE + x, _MIDDLE + y, width, height))
-    cv2.ellipse(image, (x, y), (width, height), 0, 0, 360, [float(c) for c in colour], -1, cv2.LINE_AA, _SUBPIXEL)
+    x, y, width, height = (round(value * 2**_FRACTION_BITS) for value in (_MIDDLE + x, _MIDDLE + y, width, height))
+    cv2.ellipse(image, (x, y), (width, height), 0, 0, 360, [float(c) for c in colour], -1, cv2.LINE_AA, _FRACTION_BITS)

@@ -10,9 +10,15 @@ import numpy as np
 
 from espnet_avsr.io.errors import UserError
 
-_SYNCHRONOUS, _IPA_PHONEME_EVENTS, _DO_NOT_EXIT, _UTF8 = 2, 0x3, 0x8000, 1
-_RATE, _PITCH = 1, 3
-_END_OF_LIST, _PHONEME = 0, 7
+# The constants of speak_lib.h.
+_SYNCHRONOUS = 2
+_IPA_PHONEME_EVENTS = 0x3
+_DO_NOT_EXIT = 0x8000
+_UTF8 = 1
+_RATE_PARAMETER = 1
+_PITCH_PARAMETER = 3
+_END_OF_LIST_EVENT = 0
+_PHONEME_EVENT = 7
 
 
 class _Event(ctypes.Structure):
@@ -37,26 +43,28 @@ class Speech:
 
 def speak(text: str, variant: str, words_per_minute: int, pitch: int) -> Speech:
     library, rate = _espeak()
-    pieces, phonemes = [], []
+    blocks = []
+    phonemes = []
 
     def receive(samples: Any, count: int, events: Any) -> int:
         if count > 0:
-            pieces.append(np.ctypeslib.as_array(samples, (count,)).copy())
+            blocks.append(np.ctypeslib.as_array(samples, (count,)).copy())
         for event in events:  # a C array, ended by a marker
-            if event.type == _END_OF_LIST:
+            if event.type == _END_OF_LIST_EVENT:
                 break
-            if event.type == _PHONEME:
+            if event.type == _PHONEME_EVENT:
                 phonemes.append((event.milliseconds / 1000, event.name.decode(errors="ignore")))
         return 0
 
     if library.espeak_SetVoiceByName(f"kk+{variant}".encode()):
         raise UserError("this espeak-ng has no Kazakh voice: the demo needs version 1.50 or later")
-    library.espeak_SetParameter(_RATE, words_per_minute, 0)
-    library.espeak_SetParameter(_PITCH, pitch, 0)
-    library.espeak_SetSynthCallback(_keep_alive := _Callback(receive))
+    library.espeak_SetParameter(_RATE_PARAMETER, words_per_minute, 0)
+    library.espeak_SetParameter(_PITCH_PARAMETER, pitch, 0)
+    callback = _Callback(receive)  # in a variable, so that it is not freed while the library uses it
+    library.espeak_SetSynthCallback(callback)
     encoded = text.encode()
     library.espeak_Synth(encoded, ctypes.c_size_t(len(encoded) + 1), 0, 1, 0, _UTF8, None, None)
-    return Speech(np.concatenate(pieces), rate, phonemes)
+    return Speech(np.concatenate(blocks), rate, phonemes)
 
 
 @cache
