@@ -11,7 +11,7 @@ from espnet_avsr.corpus.published.common_voice import common_voice, common_voice
 from espnet_avsr.corpus.published.fleurs import fleurs, fleurs_folders
 from espnet_avsr.corpus.published.grid import grid
 from espnet_avsr.corpus.published.ksc2 import TOP_FOLDER, ksc2
-from espnet_avsr.corpus.published.lrs import lrs2, lrs3, lrs_folder
+from espnet_avsr.corpus.published.lrs import lrs2, lrs3, lrs_folder, lrs_language
 from espnet_avsr.corpus.published.muavic import muavic, muavic_folders, muavic_language
 from espnet_avsr.corpus.sets import SETS
 from espnet_avsr.io.errors import UserError
@@ -47,7 +47,7 @@ def corpus_language(root: Path, layout: str | None = None) -> str | None:
     """The language of a published corpus that states it. The rest, and FLEURS and GRID, leave it to `--lang`."""
     match layout or _published_layout(root):
         case "lrs2" | "lrs3":
-            lang: str | None = "en"
+            lang = lrs_language(root)
         case "muavic":
             lang = muavic_language(_only_language(root, muavic_folders(root), "MuAViC")) or "en"
         case "common_voice":

@@ -9,6 +9,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from espnet_avsr.corpus.data_dir import media_table
 from espnet_avsr.corpus.layouts import corpus_language
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, shown, write_lines
@@ -80,8 +81,9 @@ class Workdir:
                 raise UserError(f"--corpus {shown(Path(given['corpus']))} is not a folder")
             if stage > 1:
                 raise UserError(f"--corpus {shown(Path(given['corpus']))} has not been read yet: run from --stage 1")
-            lang = given.get("lang") or corpus_language(Path(given["corpus"]), given.get("corpus_layout"))
-            remembered = {"lang": lang} if lang else {}
+            if not self._has_moved_to(given["corpus"]):
+                lang = given.get("lang") or corpus_language(Path(given["corpus"]), given.get("corpus_layout"))
+                remembered = {"lang": lang} if lang else {}
         return CorpusOptions(**remembered | given)
 
     def dump_options(self, given: dict[str, Any], stage: int) -> DumpOptions:
@@ -95,6 +97,15 @@ class Workdir:
         self._remember(
             "dump", self._recall("dump") | {k: v for k, v in asdict(options).items() if _DUMP_STAGES[k] == stage}
         )
+
+    def _has_moved_to(self, corpus: str) -> bool:
+        """Whether the corpus that was read last is gone, and its training files are in the same places in `corpus`."""
+        earlier = self.corpus_record().corpus
+        if earlier is None or Path(earlier).exists():
+            return False
+        files = [file for _, file in media_table(self.data / "train")]
+        found = sum(Path(corpus + file.removeprefix(earlier)).exists() for file in files)
+        return found > len(files) / 2
 
     def _recall(self, topic: str) -> dict[str, Any]:
         file = self.data / f".{topic}.json"

@@ -97,6 +97,13 @@ def test_a_renamed_or_copied_corpus_keeps_its_split(how, grown, stage_1, tmp_pat
     assert len(list(tmp_path.glob("data/splits/*.txt"))) == 1 + grown.exists()
 
 
+def test_a_renamed_corpus_keeps_its_options(stage_1, tmp_path):
+    stage_1(corpus := put_speakers(tmp_path / "c", *TEN, text="2"), "--split", "utterance", "--lang", "ru")
+    before = ids_of(tmp_path)
+    stage_1(corpus.rename(tmp_path / "renamed"))
+    assert (ids_of(tmp_path), sets_of(tmp_path, "text")["test"]) == (before, {"два"})
+
+
 def test_another_corpus_with_the_same_names_has_its_own_split(grown, stage_1, tmp_path):
     stage_1(put_speakers(tmp_path / "other", *(folder.name for folder in grown.iterdir())))
     assert len(sets_of(tmp_path)["test"]) == 2

@@ -93,10 +93,10 @@ def test_lrs3(stage_1, cli, tmp_path):
     assert ids_of(tmp_path)["train"] == text.keys() - {min(spans)}
 
 
-def test_a_part_of_lrs3_alone_gives_its_words(stage_1, tmp_path):
-    for talk in "abc":
-        put_lrs(tmp_path / "trainval" / talk / "50001")
-    stage_1("trainval", "--lang", "en")
+def test_speakers_folders_can_have_transcripts_in_the_format_of_lrs(stage_1, tmp_path):
+    for folder in ("a", "b", "test/c"):
+        put_lrs(tmp_path / "own" / folder / "50001")
+    stage_1("own", "--lang", "en")
     assert sets_of(tmp_path, "text")["train"] == {"it's two words"}
 
 

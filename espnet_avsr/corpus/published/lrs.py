@@ -45,15 +45,20 @@ def lrs_words(typed: str) -> str | None:
 
 
 def lrs_folder(root: Path) -> Path | None:
-    """The folder that holds the parts. A corpus with a `train` folder is in the usual layout instead."""
+    """The folder that holds the parts. A `train` folder, or a `test` beside speakers, means the usual layout."""
     for folder in folder_and_subfolders(root):
-        if (folder / "train").exists():
+        parts = [part for part in _PARTS if (folder / part).is_dir()]
+        if (folder / "train").exists() or (parts == ["test"] and len(folder_and_subfolders(folder)) > 2):
             continue
-        for part in _PARTS:
-            sample = next((folder / part).glob("*/[!.]*.txt"), None)
-            if sample and lrs_words(sample.read_text("utf-8-sig", errors="replace")) is not None:
-                return folder
+        if _sample_words(folder) is not None:
+            return folder
     return None
+
+
+def lrs_language(root: Path) -> str | None:
+    """English, unless this is someone's own corpus in another alphabet."""
+    folder = lrs_folder(root)
+    return "en" if folder and (_sample_words(folder) or "").isascii() else None
 
 
 def lrs3(root: Path) -> list[Entry]:
@@ -86,7 +91,7 @@ def lrs2(root: Path) -> list[Entry]:
         for number, line in numbered_lines(lists / file):
             key = line.split()[0]  # test.txt has a second column, for the view
             talk, _, stem = key.partition("/")
-            missing = Entry(talk, f"main-{stem}", videos=(f"{folder}/main/{key}.mp4",), text="missing", lang="en")
+            missing = Entry(talk, f"main-{stem}", videos=(f"{folder}/main/{key}.mp4",), text="missing")
             listed[key] = replace(
                 clips.get(key, missing), subset=subset, rows=(Lines.single(lists / file, number - 1),)
             )
@@ -94,6 +99,12 @@ def lrs2(root: Path) -> list[Entry]:
     for entry in _clips(folder, "pretrain"):
         entries += _segments(replace(entry, subset="train"))
     return entries
+
+
+def _sample_words(folder: Path) -> str | None:
+    samples = (file for part in _PARTS for file in (folder / part).glob("*/[!.]*.txt"))
+    sample = next(samples, None)
+    return lrs_words(sample.read_text("utf-8-sig", errors="replace")) if sample else None
 
 
 def _required_folder(root: Path, parts: str) -> Path:
@@ -114,7 +125,6 @@ def _clips(folder: Path, part: str) -> list[Entry]:
             videos=with_suffix(paths, VIDEO_SUFFIXES),
             sounds=with_suffix(paths, SOUND_SUFFIXES),
             transcripts=with_suffix(paths, ".txt"),
-            lang="en",
         )
         for (talk, stem), paths in groups.items()
     ]
