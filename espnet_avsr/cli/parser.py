@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -107,16 +107,23 @@ def require_unused(folder: Path) -> None:
 
 
 def outputs_for(inputs: list[Path], folder: Path, suffix: str) -> dict[Path, Path]:
-    """`folder/<stem><suffix>` for each input, unless one would overwrite an input or another output."""
-    sources: dict[Path, Path] = {}
-    resolved = {path.resolve() for path in inputs}
-    for path in inputs:
-        output = folder / f"{path.stem}{suffix}"
-        if output.resolve() in resolved:
+    """`folder/<stem><suffix>` for each input. A file that is given twice is taken once."""
+    pairs = [(path, folder / f"{path.stem}{suffix}") for path in inputs]
+    require_distinct_outputs(pairs)
+    input_of = {output: path for path, output in pairs}
+    return {path: output for output, path in input_of.items()}
+
+
+def require_distinct_outputs(pairs: Sequence[tuple[Path, Path]]) -> None:
+    """Takes (input, output) pairs. No output may replace an input, or another input's output."""
+    inputs = {os.path.realpath(path) for path, _ in pairs}
+    first_input_of: dict[Path, Path] = {}
+    for path, output in pairs:
+        if os.path.realpath(output) in inputs:
             raise UserError(f"{shown(output)} is an input and would be overwritten: give another --out")
-        if (other := sources.setdefault(output, path)).resolve() != path.resolve():
+        other = first_input_of.setdefault(output, path)
+        if os.path.realpath(other) != os.path.realpath(path):
             raise UserError(f"{other} and {path} would both become {shown(output)}: give each its own --out")
-    return {path: output for output, path in sources.items()}
 
 
 def _roi_size(text: str) -> int:

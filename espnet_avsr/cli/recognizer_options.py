@@ -37,7 +37,8 @@ def load_recognizer(args: argparse.Namespace) -> "Recognizer":
 
 def recognizer_digest(args: argparse.Namespace) -> str:
     """A hash of the options, in which a file or a folder counts by its content."""
-    return digest({name: _content_of(getattr(args, name)) for name in _NAMES})
+    values = {name: getattr(args, name) for name in _NAMES}
+    return digest({name: value if name == "lang" else _content_of(value) for name, value in values.items()})
 
 
 def _content_of(value: Any) -> Any:

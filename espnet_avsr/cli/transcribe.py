@@ -1,23 +1,23 @@
 """`espnet-avsr transcribe`"""
 
 import argparse
-import os
+import errno
 import sys
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from espnet_avsr.cli.parser import Parser, report, require_writable
+from espnet_avsr.cli.parser import Parser, report, require_distinct_outputs, require_writable
 from espnet_avsr.cli.recognizer_options import add_recognizer_options, load_recognizer, recognizer_digest
 from espnet_avsr.io.digest import digests_kept_in, remembered_digest
 from espnet_avsr.io.errors import USER_ERROR_STATUS, UserError, suggestion
 from espnet_avsr.io.files import shown
 from espnet_avsr.io.ownership import RECORDS, NotOurs, is_current, may_replace
 from espnet_avsr.io.progress import counted, meter
-from espnet_avsr.transcribe.batch import Job, check_outputs, find_recordings
+from espnet_avsr.transcribe.batch import Job, find_recordings
 
 if TYPE_CHECKING:
     from espnet_avsr.transcribe.recognizer import Recognizer
@@ -41,7 +41,7 @@ def main(args: argparse.Namespace) -> int:
     only_prints = args.out is None and args.format in (["txt"], ["json"])
     out = None if only_prints else args.out or Path()
     if out:
-        check_outputs(batch.jobs, out, args.format)
+        require_distinct_outputs([(job.recording, job.output(out, name)) for job in batch.jobs for name in args.format])
         for folder in {out / job.name.parent for job in batch.jobs}:
             require_writable(folder)
     for error in batch.errors:
@@ -79,25 +79,43 @@ class _Run:
         return recognizer_digest(self._args)
 
     def transcribe(self, job: Job) -> None:
-        outputs = self._replaceable_outputs(job)
-        if self._out and not outputs:
-            return
-        made_from = self._made_from(job)
-        if made_from and not self._args.overwrite and all(is_current(path, made_from) for path in outputs):
-            self.done_before += 1
+        has_work = False
+        with self._reporting_failure(job):
+            outputs = self._replaceable_outputs(job)
+            made_from = self._made_from(job)
+            has_work = self._has_work(outputs, made_from)
+        if not has_work:
             return
         recognizer = self._recognizer  # a model that cannot be loaded ends the whole run
-        try:
+        with self._reporting_failure(job):
             with meter(job.recording.name, " s") as on_progress:
                 transcript = recognizer.transcribe(job.recording, on_progress=on_progress)
             written = [path for path in outputs if self._write(transcript, path, made_from, job)]
+            self._print(transcript, job)
+            if written:
+                print(f"wrote {', '.join(map(shown, written))}", file=sys.stderr)
+
+    @contextmanager
+    def _reporting_failure(self, job: Job) -> Iterator[None]:
+        """A fault of one recording or of its outputs does not stop the others."""
+        try:
+            yield
         except UserError as error:
             report(error)
             self.has_failed = True
-            return
-        self._print(transcript, job)
-        if written:
-            print(f"wrote {', '.join(map(shown, written))}", file=sys.stderr)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EPIPE):  # the others would fail too
+                raise
+            report(UserError(f"{job.recording} was not transcribed: {error.strerror} ({error.filename})"))
+            self.has_failed = True
+
+    def _has_work(self, outputs: Sequence[Path], made_from: object) -> bool:
+        if self._out and not outputs:
+            return False
+        if made_from and not self._args.overwrite and all(is_current(path, made_from) for path in outputs):
+            self.done_before += 1
+            return False
+        return True
 
     def _replaceable_outputs(self, job: Job) -> list[Path]:
         outputs = []
@@ -110,7 +128,7 @@ class _Run:
 
     def _made_from(self, job: Job) -> tuple[str, str] | None:
         """What the outputs depend on, if a later run may skip this recording. One that is named is never skipped."""
-        if not (self._out and job.is_from_folder and os.access(job.recording, os.R_OK) and job.recording.is_file()):
+        if not (self._out and job.is_from_folder and job.recording.is_file()):
             return None
         return remembered_digest(job.recording), self._settings
 

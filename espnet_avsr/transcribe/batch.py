@@ -53,22 +53,6 @@ def find_recordings(inputs: Sequence[Path]) -> Batch:
     return batch
 
 
-def check_outputs(jobs: Sequence[Job], folder: Path, format_names: Sequence[str]) -> None:
-    """No output may replace a recording, or another recording's output."""
-    recordings = {job.recording.resolve() for job in jobs}
-    first_with_name: dict[Path, Job] = {}
-    for job in jobs:
-        outputs = [job.output(folder, name) for name in format_names]
-        for output in outputs:
-            if output.resolve() in recordings:
-                raise UserError(f"{shown(output)} is an input and would be overwritten: give another --out")
-        other = first_with_name.setdefault(job.name, job).recording
-        if other.resolve() != job.recording.resolve():
-            raise UserError(
-                f"{other} and {job.recording} would both become {shown(outputs[0])}: give each its own --out"
-            )
-
-
 def _files_under(root: Path, errors: list[UserError]) -> Iterator[Path]:
     """In order of name, without hidden ones. Links are followed, and a folder is visited once."""
 

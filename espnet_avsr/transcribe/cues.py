@@ -133,7 +133,7 @@ def _can_join(first: _Group, second: _Group) -> bool:
 
 def _start_times(groups: Sequence[_Group], duration: float) -> list[float]:
     """When each caption appears. A short one appears early if there is silence before it, or else delays the next."""
-    earliest = [0.0, *(min(previous.end, group.start) for previous, group in pairwise(groups))]
+    earliest = [0.0, *(_earliest_handover(previous, group) for previous, group in pairwise(groups))]
     starts = [duration] * (len(groups) + 1)
     for number, group in reversed(list(enumerate(groups))):
         wanted = max(group.start - _LEAD_SECONDS, min(group.start, group.end - MAX_CUE_SECONDS))
@@ -145,6 +145,11 @@ def _start_times(groups: Sequence[_Group], duration: float) -> list[float]:
         after_previous = starts[number - 1] + MIN_CUE_SECONDS if number else 0.0
         starts[number] = round(max(min(start, latest), after_previous), 3)
     return starts
+
+
+def _earliest_handover(previous: _Group, group: _Group) -> float:
+    """A caption stays while its words are spoken. If another speaker cuts in, it stays for at least half of them."""
+    return min(previous.end, max(group.start, (previous.start + previous.end) / 2))
 
 
 def _lines(words: Sequence[Word]) -> list[str]:

@@ -122,3 +122,11 @@ def test_several_folders_an_empty_one_and_outputs_beside_the_recordings(speech, 
     transcribe("one", "--out", "one", "--format", "html")
     assert "skipped 2 recordings" in transcribe("one", "--out", "one", "--format", "html").err
     assert files_in("one") == ["a.html", "a.wav", "b.aiff", "b.html", "b.preview.flac"]
+
+
+def test_an_output_that_cannot_be_written_does_not_stop_the_others(speech, transcribe):
+    speech("in/a.wav", f"in/{'ә' * 125}.wav", "in/б.wav")
+    Path("out/a.json").mkdir(parents=True)
+    printed = transcribe("in", "--out", "out", "--format", "json", "--overwrite", status=2)
+    assert printed.err.count("was not transcribed") == 2
+    assert files_in("out") == ["б.json"]
