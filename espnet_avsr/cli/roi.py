@@ -7,6 +7,7 @@ from pathlib import Path
 
 from espnet_avsr.cli.parser import Parser, outputs_for, report
 from espnet_avsr.io.errors import USER_ERROR_STATUS, UserError
+from espnet_avsr.io.ownership import NotOurs
 from espnet_avsr.runtime.parallel import parallel_map
 
 
@@ -40,9 +41,12 @@ def main(args: argparse.Namespace) -> int:
 def _crop(task: tuple[Path, Path], size: int) -> tuple[str, list[str]]:
     """Returns a line about the crops, and notes of what could not be decoded."""
     from espnet_avsr.face.extract import extract_lips
+    from espnet_avsr.face.mouth_crops import is_our_crop_file
     from espnet_avsr.media.file import MediaFile
 
     video, out = task
+    if out.exists() and not is_our_crop_file(out):  # a crop file says who wrote it, so it needs no record
+        raise NotOurs(out, "give another --out")
     file = MediaFile(video)
     face = extract_lips(file, out, size)
     if not face.any():

@@ -5,8 +5,10 @@ from itertools import islice
 from pathlib import Path
 
 import av
+from av.container import InputContainer
 
 from espnet_avsr.face import landmarks
+from espnet_avsr.io.errors import UserError
 from espnet_avsr.media.file import MediaFile, track
 from espnet_avsr.media.picture import Picture, read_pictures
 
@@ -22,7 +24,7 @@ def is_mouth_crop(video: Path | MediaFile) -> bool:
     with file.open() as container:
         if (stream := track(container, "video")) is None or stream.codec_context is None:
             return False
-        if '"no_face"' in container.metadata.get("comment", ""):
+        if _has_our_tag(container):
             return True
         side = stream.codec_context.width
         if side != stream.codec_context.height or side > MAX_CROP_SIDE:
@@ -30,6 +32,14 @@ def is_mouth_crop(video: Path | MediaFile) -> bool:
     samples = [each for each in islice(read_pictures(file), 0, _FRAMES_SEARCHED, _FRAMES_BETWEEN_SEARCHES) if each]
     has_face = any(landmarks.detect(picture, side / 2) for picture in samples)
     return not has_face and not all(map(_is_blank, samples))
+
+
+def is_our_crop_file(path: Path) -> bool:
+    try:
+        with MediaFile(path).open() as container:
+            return _has_our_tag(container)
+    except UserError:  # not a video
+        return False
 
 
 def whole_frames(pictures: Iterable[Picture | None], size: int) -> Iterator[av.VideoFrame | None]:
@@ -40,6 +50,10 @@ def whole_frames(pictures: Iterable[Picture | None], size: int) -> Iterator[av.V
         else:
             centre = complex(picture.view.width, picture.view.height) / 2
             yield picture.colour(centre, picture.view.width, size, size)
+
+
+def _has_our_tag(container: InputContainer) -> bool:
+    return '"no_face"' in container.metadata.get("comment", "")
 
 
 def _is_blank(picture: Picture) -> bool:

@@ -51,3 +51,13 @@ def test_the_recipe_stores_mouth_crops_as_they_are(frames, data, cli, tmp_path):
     assert np.abs(np.array(stored["dev"], int) - mouths).mean() < 4
     assert [number for number, frame in enumerate(stored["test"]) if frame.max() < 5] == list(range(30, 45))
     assert "no_face" not in cli("corpus", "check", corpus, "--nj", 1, status=1).out
+
+
+def test_roi_replaces_its_own_crops_and_no_other_video(data, cli, tmp_path):
+    words = ["roi", data / "awkward/five_frames.mp4", "--out", tmp_path, "--nj", 1]
+    cli(*words)
+    cli(*words, "--roi_size", 64)
+    assert frames_of(tmp_path / "five_frames.mp4")[0].shape == (64, 64, 3)
+    shutil.copyfile(theirs := data / "awkward/reference.mp4", tmp_path / "five_frames.mp4")
+    assert "so it is kept" in cli.refused(*words)
+    assert (tmp_path / "five_frames.mp4").read_bytes() == theirs.read_bytes()
