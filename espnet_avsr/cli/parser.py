@@ -10,11 +10,9 @@ from typing import NoReturn
 
 from espnet_avsr.io.errors import UserError, suggestion
 from espnet_avsr.io.files import shown
-from espnet_avsr.media.source import ROI_SIZE
+from espnet_avsr.media.source import ROI_SIZE, ROI_SIZES
 from espnet_avsr.runtime.device import DEVICE_HELP, parse_device
 from espnet_avsr.runtime.parallel import cores
-
-_ROI_SIZES = range(32, 513, 2)
 
 
 class Parser(argparse.ArgumentParser):
@@ -59,7 +57,8 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--device", type=parse_device, help=DEVICE_HELP)
 
     def add_roi_size(self, default: object = ROI_SIZE) -> None:
-        self.add_argument("--roi_size", type=_roi_size, default=default, help=f"a crop's side (default: {ROI_SIZE})")
+        usual = default or f"what the model takes, and at least {ROI_SIZE}"
+        self.add_argument("--roi_size", type=_roi_size, default=default, help=f"a crop's side (default: {usual})")
 
 
 def report(error: UserError) -> None:
@@ -127,6 +126,6 @@ def require_distinct_outputs(pairs: Sequence[tuple[Path, Path]]) -> None:
 
 
 def _roi_size(text: str) -> int:
-    if not text.isdecimal() or int(text) not in _ROI_SIZES:
-        raise argparse.ArgumentTypeError(f"expected an even number from {_ROI_SIZES[0]} to {_ROI_SIZES[-1]}")
+    if not text.isdecimal() or int(text) not in ROI_SIZES:
+        raise argparse.ArgumentTypeError(f"expected an even number from {ROI_SIZES[0]} to {ROI_SIZES[-1]}")
     return int(text)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from espnet_avsr.cli import data
 from espnet_avsr.cli.parser import Parser, absolute, at_least, existing_file
 from espnet_avsr.io.errors import UserError
-from espnet_avsr.recipe.options import CorpusOptions, DumpOptions, RunOptions
+from espnet_avsr.recipe.options import LAST_STAGE, CorpusOptions, DumpOptions, RunOptions
 from espnet_avsr.runtime.device import use_only_gpu
 
 if TYPE_CHECKING:
@@ -28,17 +28,17 @@ def add_arguments(parser: Parser) -> None:
     add("--noise_seed", type=at_least(0), help="draws other corruptions (default: 0)")
     add("--speed_perturb_factors", type=_factors, help='such as "0.9 1.0 1.1" (default: none)')
     parser.add_roi_size(default=None)
-    add("--sync", type=_boolean, nargs="?", const=True, help="true corrects sound that is over 40 ms off the lips")
+    add_switch(parser, "--sync", "true corrects sound that is over 40 ms off the lips")
     add("--min_wav_duration", type=float, help="shorter training utterances are left out (default: 0.3 s)")
     add("--max_wav_duration", type=float, help="longer training utterances are left out (default: 20 s)")
     add("--token_type", choices=["char", "bpe"], help="default: char")
     add("--nbpe", type=at_least(1), help="the size of a BPE token list (default: 200)")
     add("--bpemode", choices=["bpe", "unigram"], help="default: bpe")
-    add("--use_lm", type=_boolean, nargs="?", const=True, help="true trains a neural LM and decodes with it")
+    add_switch(parser, "--use_lm", "true trains a neural LM and decodes with it")
     add("--lm_config", type=Path, help="default: conf/train_lm.yaml")
     add("--lm_args", help='changes to it, such as "--max_epoch 5"')
     add("--lm_train_text", type=existing_file, nargs="+", help="more text for either LM, a sentence on each line")
-    add("--use_ngram", type=_boolean, nargs="?", const=True, help="true builds a word n-gram and decodes with it")
+    add_switch(parser, "--use_ngram", "true builds a word n-gram and decodes with it")
     add("--ngram_num", type=int, choices=range(2, 7), help="its order (default: 3)")
     add("--lm", type=existing_file, help="decode with your own word n-gram: ARPA or KenLM's binary")
     add("--lexicon", type=existing_file, help="its words, with or without spellings; a binary model needs them")
@@ -48,9 +48,15 @@ def add_arguments(parser: Parser) -> None:
     add("--inference_config", type=Path, help="default: conf/decode_avsr.yaml; with an n-gram, decode_ngram.yaml")
     add("--inference_args", help='changes to it, such as "--beam_size 5" or "--without video"')
     add("--inference_asr_model", help="a checkpoint of the experiment (default: the average of the best)")
+    add("--inference_nj", type=at_least(1), help="processes that decode, each with its share of the cores (default: 1)")
     add("--ngpu", type=at_least(0), help="GPUs of each node (default: all that the machine has)")
     parser.add_device()
     add("--scheduler", help="spread the work over Dask: a scheduler's address, or a config such as conf/slurm.yaml")
+
+
+def add_switch(parser: Parser, option: str, description: str) -> None:
+    """An option that takes true or false, as in ESPnet. Alone, it means true."""
+    parser.add_argument(option, type=_boolean, nargs="?", const=True, help=description)
 
 
 def plan_of(args: argparse.Namespace) -> "Plan":
@@ -60,7 +66,19 @@ def plan_of(args: argparse.Namespace) -> "Plan":
     run = _with_device(RunOptions(**data.given(args, RunOptions)))
     work = Workdir(args.workdir)
     corpus = work.corpus_options(data.given(args, CorpusOptions), run.stage)
-    return Plan(work, corpus, work.dump_options(data.given(args, DumpOptions), run.stage), run)
+    # Scoring a named model takes the stored clips as they are, so that it does not outdate the user's experiments.
+    dump = work.dump_options(data.given(args, DumpOptions), LAST_STAGE if run.names_its_model else run.stage)
+    return Plan(work, corpus, dump, run)
+
+
+def settle_roi_size(plans: list["Plan"], given: int | None) -> None:
+    """Runs that store crops, with no `--roi_size`, get the size that their models take."""
+    from espnet_avsr.recipe.crop_size import default_roi_size
+
+    if given is None and plans[0].run.stage <= 3 <= plans[0].run.stop_stage:
+        size = default_roi_size(plans)
+        for plan in plans:
+            plan.dump = replace(plan.dump, roi_size=size)
 
 
 def _with_device(run: RunOptions) -> RunOptions:

@@ -4,7 +4,8 @@ import argparse
 from typing import TYPE_CHECKING
 
 from espnet_avsr.cli import recipe_options
-from espnet_avsr.cli.parser import Parser, at_least
+from espnet_avsr.cli.parser import Parser, absolute, at_least
+from espnet_avsr.io.digest import digests_kept_in
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
 from espnet_avsr.io.table_formats import Cell, Table
@@ -14,6 +15,8 @@ from espnet_avsr.runtime.ranks import check_launch, launched
 if TYPE_CHECKING:
     from espnet_avsr.recipe.plan import Plan
 
+_FIRST_STAGE_AFTER_DATA = 6
+
 
 def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
@@ -21,6 +24,10 @@ def add_arguments(parser: Parser) -> None:
     add("--stop_stage", type=at_least(1), help=f"the last stage (default: {DEFAULT_STOP_STAGE}; {LAST_STAGE} packs)")
     recipe_options.add_arguments(parser)
     add("--asr_tag", type=recipe_options.folder_name, help="exp/asr_<tag> (default: from the config, data and tokens)")
+    add("--asr_exp", type=absolute, help="the experiment's folder, in place of exp/asr_<tag>")
+    recipe_options.add_switch(parser, "--skip_data_prep", "true skips stages 1 to 5")
+    recipe_options.add_switch(parser, "--skip_train", "true skips stages 6 to 11")
+    add("--download_model", metavar="MODEL", help="decode and score with any model that transcribe takes")
     add("--num_nodes", type=at_least(1), help="machines that train together, started by torchrun or srun")
 
 
@@ -46,14 +53,29 @@ def main(args: argparse.Namespace) -> int:
 def _run(args: argparse.Namespace) -> None:
     from espnet_avsr.recipe.run import run_recipe
 
+    _check_model_options(args)
+    if args.skip_data_prep:
+        args.stage = max(args.stage or 1, _FIRST_STAGE_AFTER_DATA)
     args.stop_stage = args.stop_stage or (LAST_STAGE if args.stage == LAST_STAGE else DEFAULT_STOP_STAGE)
     last_stage = min(args.stop_stage, LAST_STAGE)
     if (args.stage or 1) > last_stage:
         raise UserError(f"--stage {args.stage} is past the last stage to run, {last_stage}")
     plan = recipe_options.plan_of(args)
-    run_recipe(plan)
-    if last_stage >= DEFAULT_STOP_STAGE:
-        _print_results(plan)
+    with digests_kept_in(plan.digests_file):
+        recipe_options.settle_roi_size([plan], args.roi_size)
+        run_recipe(plan)
+        if last_stage >= DEFAULT_STOP_STAGE:
+            _print_results(plan)
+
+
+def _check_model_options(args: argparse.Namespace) -> None:
+    """`--download_model` names the model, so an option that would choose or train another one is a mistake."""
+    if args.download_model:
+        for option in ("asr_exp", "asr_tag", "pretrained_model", "inference_asr_model", "use_lm"):
+            if getattr(args, option):
+                raise UserError(f"--{option} has no effect on the model of --download_model: give only one of them")
+    if args.asr_exp and args.asr_tag:
+        raise UserError("--asr_exp and --asr_tag both name the experiment's folder: give only one of them")
 
 
 def _print_results(plan: "Plan") -> None:
@@ -67,7 +89,7 @@ def _print_results(plan: "Plan") -> None:
     print(f"\n{Table(header, rows).text()}")
     if results[0].synthetic:
         print("\nThis is the synthetic demo, so the figures say nothing about real speech. Use --corpus DIR for that.")
-    print(f"\nModel:           {shown(plan.asr_dir)}")
+    print(f"\nModel:           {plan.run.download_model or shown(plan.asr_dir)}")
     if plan.run.stop_stage >= LAST_STAGE:
         print(f"Pack:            {shown(pack_file(plan))}")
     print(f"Results:         {shown(plan.asr_dir / 'RESULTS.md')}")

@@ -1,6 +1,8 @@
 """ESPnet YAML with `base:` inheritance, and overrides in ESPnet's command-line form."""
 
 import shlex
+from copy import deepcopy
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -124,6 +126,11 @@ def _parse_value(text: str) -> Any:
 
 
 def _parse_mapping(text: str) -> dict[str, Any]:
+    return deepcopy(_parse_once(text))
+
+
+@lru_cache(64)  # parsing is slow, and a run reads an experiment's config many times
+def _parse_once(text: str) -> dict[str, Any]:
     check_limits(text)
     # OmegaConf's loader reads 1e-4 as a number and refuses a repeated key; PyYAML's does neither.
     config = OmegaConf.to_container(OmegaConf.create(text))

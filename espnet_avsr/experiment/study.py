@@ -11,11 +11,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from espnet_avsr.io.digest import digests_kept_in
 from espnet_avsr.io.errors import UserError, first_line
 from espnet_avsr.io.files import shown
+from espnet_avsr.recipe.checks import check_configs
 from espnet_avsr.recipe.lm_stages import has_ngram
 from espnet_avsr.recipe.plan import Plan
-from espnet_avsr.recipe.run import check_configs, connected, run_stages
+from espnet_avsr.recipe.run import connected, run_stages
 from espnet_avsr.recipe.score_stage import write_tables
 from espnet_avsr.runtime.device import gpus_to_use, visible_gpu
 from espnet_avsr.runtime.parallel import cores, parallel_map
@@ -115,9 +117,10 @@ def _run_with_log(folder: Path, run: Run) -> None:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
     try:
-        run.plan.asr_dir.mkdir(exist_ok=True)
-        with FileLock(run.plan.asr_dir / ".lock"):  # two systems may share a model, and a cluster may repeat a run
-            run_stages(run.plan, _STAGES_OF_EACH_RUN)
+        with digests_kept_in(run.plan.digests_file):
+            run.plan.asr_dir.mkdir(exist_ok=True)
+            with FileLock(run.plan.asr_dir / ".lock"):  # two systems may share a model, and a cluster may repeat a run
+                run_stages(run.plan, _STAGES_OF_EACH_RUN)
     except Exception as error:  # the other runs go on
         if not isinstance(error, UserError | OSError):
             traceback.print_exc()

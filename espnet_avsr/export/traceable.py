@@ -58,7 +58,8 @@ class Traceable:
         """Copy a file or folder that came with the model, if it has one of that name."""
         if self.model.folder is None:
             return
-        if (source := self.model.folder / name).is_dir():
+        source = self.model.search_file(name) or self.model.folder / name
+        if source.is_dir():
             shutil.copytree(source, target, ignore=shutil.ignore_patterns(".*"))
         elif source.is_file():
             shutil.copyfile(source, target)

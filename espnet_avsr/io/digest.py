@@ -18,6 +18,7 @@ _HEX_DIGITS = 20
 _SAMPLE_BYTES = 1 << 14
 # File systems keep times in steps, so a file that has just changed may change again and keep its times.
 _SETTLING_SECONDS = 2
+_BYTES_WORTH_SAVING = 50e6  # less is read again in a few hundredths of a second
 
 
 def digest(*parts: object) -> str:
@@ -52,11 +53,13 @@ def remembered_digest(path: Path) -> str:
 @contextmanager
 def digests_kept_in(file: Path) -> Iterator[None]:
     """Within the block, `remembered_digest` keeps its results in `file`, so that later runs need not read gigabytes."""
-    token = _memory.set(_DigestMemory(file))
+    memory = _DigestMemory(file)
+    token = _memory.set(memory)
     try:
         yield
     finally:
         _memory.reset(token)
+        memory.save()
 
 
 def file_state(path: str | Path) -> tuple[int, int] | None:
@@ -81,6 +84,8 @@ class _DigestMemory:
 
     def __init__(self, file: Path | None = None) -> None:
         self._file = file
+        self._new_lines: list[str] = []
+        self._bytes_read = 0
 
     @cached_property
     def _known(self) -> dict[str, str]:
@@ -97,10 +102,14 @@ class _DigestMemory:
         content = content_digest(path)
         if has_settled:
             self._known[state] = content
-            if self._file:
-                with suppress(OSError), self._file.open("a") as stored:  # it only saves time
-                    stored.write(f"{state} {content}\n")
+            self._new_lines.append(f"{state} {content}\n")
+            self._bytes_read += status.st_size
         return content
+
+    def save(self) -> None:
+        if self._file and self._bytes_read >= _BYTES_WORTH_SAVING:
+            with suppress(OSError), self._file.open("a") as stored:  # it only saves time
+                stored.write("".join(self._new_lines))
 
 
 _PROCESS_MEMORY = _DigestMemory()

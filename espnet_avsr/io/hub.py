@@ -2,10 +2,11 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from espnet_avsr.io.errors import UserError, first_line
 
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@[\w.-]+)?")
 
 
 class DownloadError(UserError):
@@ -16,8 +17,28 @@ class DownloadError(UserError):
 
 
 def is_hub_name(name: str) -> bool:
-    """Whether `name` looks like `owner/model`, and is not a path that starts in the current folder."""
+    """Whether `name` looks like `owner/model[@revision]`, and is not a path that starts in the current folder."""
     return bool(_HUB_NAME.fullmatch(name)) and not Path(name).parent.exists() and not name.lower().endswith(".zip")
+
+
+def split_revision(name: str) -> tuple[str, str | None]:
+    """The repository and the revision of `owner/model@revision`. Any other name has no revision."""
+    repository, _, revision = name.partition("@")
+    return (repository, revision) if revision and is_hub_name(name) else (name, None)
+
+
+def from_pretrained(loader: Any, name: str, **settings: Any) -> Any:
+    """Calls a class of transformers on a folder or a hub name, which may have a revision."""
+    repository, revision = split_revision(name)
+    return loader.from_pretrained(repository, **settings, **({"revision": revision} if revision else {}))
+
+
+def current_revision(repository: str) -> str:
+    """The commit that the hub's cache has of it, or else the hub's latest. This downloads only its config."""
+    file = find_file(repository, "config.json") or find_file(repository, "config.yaml")
+    if file is None:
+        raise DownloadError(repository, FileNotFoundError("it has no config"))
+    return file.parent.name  # the cache keeps a commit's files in snapshots/<commit>/
 
 
 def find_file(model: str, file: str, revision: str | None = None) -> Path | None:
@@ -29,6 +50,8 @@ def find_file(model: str, file: str, revision: str | None = None) -> Path | None
         return Path(model, file) if Path(model, file).is_file() else None
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
+    model, named_revision = split_revision(model)
+    revision = named_revision or revision
     if (cached := try_to_load_from_cache(model, file, revision=revision)) is not None:
         return Path(cached) if isinstance(cached, str) else None
     try:
@@ -46,7 +69,8 @@ def download_repository(repository: str) -> Path:
     """The folder with all its files, in the hub's cache."""
     from huggingface_hub import snapshot_download
 
+    name, revision = split_revision(repository)
     try:
-        return Path(snapshot_download(repository))
+        return Path(snapshot_download(name, revision=revision))
     except Exception as error:  # the hub and the network have errors of their own
         raise DownloadError(repository, error) from None

@@ -7,6 +7,7 @@ SAMPLE_RATE = 16_000
 FRAME_RATE = 25
 SAMPLES_PER_FRAME = SAMPLE_RATE // FRAME_RATE
 ENCODER_RATE = 50
+ROI_SIZES = range(32, 513, 2)  # the sides that a lip crop may have, in pixels
 ROI_SIZE = 96  # the side of a lip crop, in pixels
 CROP_SCALE = 1.4  # the side of a lip crop, in distances between the eyes
 LATEST_READER_VERSION = 2  # see revision.py

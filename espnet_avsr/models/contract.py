@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from espnet_avsr.search.interface import ModelInfo, Search
 
 NGRAM = "ngram"  # the folder of a word n-gram that comes with a model
+SEARCH = "search"  # in an experiment: the decode config and the language model of its latest results
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,21 @@ class Model(ABC):
         """For export: the same as one module with no loop, from `speech`, `video` and `face` of one utterance."""
         raise UserError(f"{self.name} has no CTC path that can be exported")
 
+    @property
+    def roi_size(self) -> int | None:
+        """The side of the lip crops that it was trained on; None if it reads no video."""
+        return None
+
+    def search_file(self, name: str) -> Path | None:
+        """Its decode config or the folder of one of its language models, if it came with that."""
+        if self.folder is None:
+            return None
+        folder = self.folder / SEARCH if (self.folder / SEARCH).is_dir() else self.folder
+        return folder / name if (folder / name).exists() else None
+
     def word_lm(self) -> WordLm | None:
         """The word n-gram that came with it. This may start a download."""
-        if self.folder is None or not (packed := WordLm.in_folder(self.folder / NGRAM)).lm.exists():
+        if not (folder := self.search_file(NGRAM)) or not (packed := WordLm.in_folder(folder)).lm.exists():
             return None
         return WordLm(*(file for file in packed.files if file.exists()))
 
@@ -110,6 +123,10 @@ class TrainableModel(Model):
         """Which of "audio" and "video" it reads."""
         branches = self.config.get("frontend_conf") or {}
         return [stream for stream in ("audio", "video") if branches.get(stream) is not None]
+
+    @property
+    def roi_size(self) -> int | None:
+        return self.config["roi_size"] if "video" in self.streams else None
 
     def espnet_keys(self) -> dict[str, Any]:
         """What config.yaml needs besides, if stock ESPnet is to build this family."""

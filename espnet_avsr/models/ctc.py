@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from espnet_avsr.io.errors import UserError, first_line
 from espnet_avsr.io.extras import require
 from espnet_avsr.io.files import shown
+from espnet_avsr.io.hub import from_pretrained, split_revision
 from espnet_avsr.media.source import ENCODER_RATE, SAMPLE_RATE
 from espnet_avsr.models.contract import Model
 from espnet_avsr.models.published import LEXICON, LM, MODEL, OTHER_MODELS, TOKENS, PublishedModel
@@ -79,8 +80,8 @@ class TransformersCtc(PretrainedCtc):
 
         net = load_pretrained(self.name, "AutoModelForCTC", OTHER_MODELS)
         try:
-            tokenizer = AutoTokenizer.from_pretrained(self.name)
-            extractor = AutoFeatureExtractor.from_pretrained(self.name)
+            tokenizer = from_pretrained(AutoTokenizer, self.name)
+            extractor = from_pretrained(AutoFeatureExtractor, self.name)
         except (OSError, ValueError, TypeError) as error:
             cause = first_line(error)[:80]
             raise UserError(f"{self.name} has no usable vocabulary ({cause}); {OTHER_MODELS}") from None
@@ -96,7 +97,7 @@ class TransformersCtc(PretrainedCtc):
         language = _ISO_639_3.get(self.lang, self.lang)
         try:
             tokenizer.set_target_lang(language)
-            net.load_adapter(language)
+            net.load_adapter(language, revision=split_revision(self.name)[1])
         except (OSError, ValueError) as error:
             cause = first_line(error)[:80]
             raise UserError(f"{self.name} has no adapter for {language} ({cause}): give another --lang") from None

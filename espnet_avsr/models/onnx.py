@@ -57,6 +57,10 @@ class OnnxExport(Model):
         except (LookupError, TypeError):
             raise self._damaged() from None
 
+    @property
+    def roi_size(self) -> int | None:
+        return self.info.roi_size if self.info.pixels else None
+
     def ctc_output(self, device: str | None = "cpu", precision: str = "fp32") -> "AcousticModel":
         import onnxruntime
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from espnet_avsr.io.errors import UserError, first_line
-from espnet_avsr.io.hub import find_file
+from espnet_avsr.io.hub import find_file, from_pretrained
 
 # transformers has written a feature extractor and a tokenizer under all these names.
 _PROCESSOR_FILES = (
@@ -150,11 +150,11 @@ def load_pretrained(
     transformers = quiet_transformers()
     loader = getattr(transformers, kind) if isinstance(kind, str) else kind
     try:
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        config = from_pretrained(transformers.AutoConfig, name, trust_remote_code=False)
         if model_types and config.model_type not in model_types:
             raise UserError(f"{name} is a {config.model_type} model, not one of {', '.join(model_types)}: {fix}")
-        net, report = loader.from_pretrained(
-            name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, **settings
+        net, report = from_pretrained(
+            loader, name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, **settings
         )
     except UserError:
         raise

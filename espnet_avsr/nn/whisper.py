@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from espnet_avsr.io.errors import UserError
+from espnet_avsr.io.hub import from_pretrained
 from espnet_avsr.media.source import ENCODER_RATE, SAMPLE_RATE
 from espnet_avsr.nn.network import Network
 from espnet_avsr.nn.pretrained import PretrainedNetwork
@@ -34,7 +35,7 @@ class WhisperNetwork(Network):
 
         super().__init__()
         self.tower = PretrainedNetwork.load(name, "audio", ["whisper"], "AutoModelForSpeechSeq2Seq")
-        self.processor = WhisperProcessor.from_pretrained(name)
+        self.processor = from_pretrained(WhisperProcessor, name)
         self.window, self.token_list = 30 if window == 30 else min(30, math.ceil(longest) + 1), token_list
         net, encoder = self.tower.net, self.tower.net.model.encoder
         multilingual = net.config.vocab_size >= _MULTILINGUAL_VOCABULARY

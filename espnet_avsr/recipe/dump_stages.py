@@ -9,22 +9,23 @@ from espnet_avsr.augment.conditions import EXAMPLES
 from espnet_avsr.corpus.data_dir import data_dir_digest, read_data_dir, write_data_dir
 from espnet_avsr.corpus.select import unfit_for_training
 from espnet_avsr.corpus.utterance import Utterance, summary
-from espnet_avsr.io.digest import content_digest, digest, file_state
+from espnet_avsr.io.digest import changed_after, content_digest, digest, file_state
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown, write_lines
 from espnet_avsr.io.progress import counted
 from espnet_avsr.io.tables import read_table, write_table
 from espnet_avsr.media.source import LATEST_READER_VERSION, file_behind
+from espnet_avsr.recipe.data_stage import require_training_data
 from espnet_avsr.recipe.erased import is_marked
 from espnet_avsr.recipe.plan import DATA_DIGEST, Plan
-from espnet_avsr.recipe.step import Step, report_left_out, say, stamp_of
+from espnet_avsr.recipe.step import STAMP, Step, report_left_out, say, stamp_of
 from espnet_avsr.text.tokens import write_bpe_tokens, write_char_tokens
 
 
 def perturb_speed(plan: Plan) -> Iterator[Step]:
-    if not (factors := plan.dump.speed_perturb_factors):
-        return
-    source, target = _data_dir(plan, plan.run.train_set), plan.work.data / plan.train_set
+    factors = plan.dump.speed_perturb_factors
+    source = _data_dir(plan, plan.run.train_set)
+    target = plan.work.data / plan.train_set
     if target.exists() and not stamp_of(target):
         raise UserError(f"{shown(target)} was made by hand: move it away, or pass it as --train_set with no factors")
 
@@ -38,12 +39,18 @@ def perturb_speed(plan: Plan) -> Iterator[Step]:
 
 def extract_clips(plan: Plan) -> Iterator[Step]:
     for name in plan.sets:
-        source, target = _data_dir(plan, name), plan.work.org(name)
-        states = [file_state(plan.work.root / file_behind(value)) for value in _media(source)]
+        source = _data_dir(plan, name)
+        target = plan.work.org(name)
+        recordings = [plan.work.root / file_behind(value) for value in _media(source)]
+        states = [file_state(file) for file in recordings]
         inputs = (data_dir_digest(source), states, plan.dump.roi_size, plan.dump.sync, plan.corpus.lang, plan.work.root)
+        step = Step(target, inputs, partial(_extract, plan, name), is_whole=partial(_files_exist, target))
+        if plan.run.stage <= 3:
+            step = replace(step, is_whole=partial(_is_whole, target, recordings))
+        elif step.is_current():  # as release 0.2.0 left it, which will do for a run that skips this stage
+            continue
         # A new reader checks the stored clips once more, and makes again only those that were read wrongly.
-        made_from = (*inputs, LATEST_READER_VERSION)
-        yield Step(target, made_from, partial(_extract, plan, name), is_whole=partial(_files_exist, target))
+        yield replace(step, inputs=(*inputs, LATEST_READER_VERSION))
 
 
 def select_utterances(plan: Plan) -> Iterator[Step]:
@@ -51,19 +58,19 @@ def select_utterances(plan: Plan) -> Iterator[Step]:
 
     def make(name: str, folder: Path) -> None:
         utterances = read_data_dir(plan.work.org(name), plan.work.root)
-        left_out = unfit_for_training(utterances, *limits) if name == plan.train_set else {}
+        left_out = unfit_for_training(utterances, *limits) if plan.is_train_set(name) else {}
         kept = [u for u in utterances if u.id not in left_out]
         if not kept:
             raise UserError(f"no utterance is left in {name}; the first, {min(left_out)}: {left_out[min(left_out)]}")
         report_left_out(folder, left_out)
         write_data_dir(folder, kept)
-        clips = [(u.id, u.speaker, u.text, _name(u.source.sound), _name(u.source.picture)) for u in kept]
+        clips = [(u.id, u.speaker, u.text, _file_name(u.source.sound), _file_name(u.source.picture)) for u in kept]
         write_lines(folder / DATA_DIGEST, [digest(clips)])  # free of paths, so that a work folder can move
         lost = f"; leaving out {summary([u for u in utterances if u.id in left_out])}" if left_out else ""
         say(f"{name}: {summary(kept)}{lost}")
 
     for name in plan.sets:
-        inputs = (data_dir_digest(plan.work.org(name)), name == plan.train_set and limits)
+        inputs = (data_dir_digest(plan.work.org(name)), plan.is_train_set(name) and limits)
         yield Step(plan.work.raw / name, inputs, partial(make, name))
 
 
@@ -83,6 +90,8 @@ def list_tokens(plan: Plan) -> Iterator[Step]:
 
 def _data_dir(plan: Plan, name: str) -> Path:
     if not (plan.work.data / name / "text").is_file():
+        if plan.uses_train_set:
+            require_training_data(plan.work)
         fix = "run from --stage 1, or make it yourself"
         if (base := name.partition("_")[0]) != name and (plan.work.data / base).exists():
             fix = f"make it yourself, or for a corrupted set follow {base}_ with one such as {EXAMPLES}"
@@ -107,9 +116,10 @@ def _extract(plan: Plan, name: str, folder: Path) -> None:
     from espnet_avsr.corpus.store import store_clips
     from espnet_avsr.media.sheet import write_contact_sheet
 
-    utterances, erased = read_data_dir(plan.work.data / name, plan.work.root), plan.work.erased.read()
-    if back := [u.id for u in utterances if is_marked(erased, u.speaker, u.id)]:
-        raise UserError(f"data/{name} lists {back[0]}, which was erased: run 'corpus erase' on it once more")
+    utterances = read_data_dir(plan.work.data / name, plan.work.root)
+    erased = plan.work.erased.read()
+    if listed_again := [u.id for u in utterances if is_marked(erased, u.speaker, u.id)]:
+        raise UserError(f"data/{name} lists {listed_again[0]}, which was erased: run 'corpus erase' on it once more")
     stored, left_out, notes = store_clips(
         utterances, plan.work.clips, plan.dump.roi_size, plan.corpus.lang, plan.cluster or plan.run.nj
     )
@@ -118,7 +128,7 @@ def _extract(plan: Plan, name: str, folder: Path) -> None:
         raise UserError(f"no utterance of {shown(plan.work.data / name)} can be used{first}")
     report_left_out(folder, left_out)
     if plan.dump.sync:
-        stored = _in_step(plan, name, stored, folder)
+        stored = _synchronized(plan, name, stored, folder)
     write_data_dir(folder, stored)
     sheet = ""
     if crop_files := {u.id: u.source.picture for u in stored if u.source.picture}:
@@ -130,11 +140,13 @@ def _extract(plan: Plan, name: str, folder: Path) -> None:
         say(f"{len(notes)} of them lack some sound or picture: see {shown(plan.work.org(name) / 'masked.txt')}")
 
 
-def _in_step(plan: Plan, name: str, stored: list[Utterance], folder: Path) -> list[Utterance]:
+def _synchronized(plan: Plan, name: str, stored: list[Utterance], folder: Path) -> list[Utterance]:
     from espnet_avsr.corpus.offsets import corrected, fit_sync, measure_offsets, offset_lines
 
     # A held-out set can be too small to learn from, so the training set, which comes first, helps.
-    train = [] if name == plan.train_set else read_data_dir(plan.work.org(plan.train_set), plan.work.root)
+    train = []
+    if plan.uses_train_set and name != plan.train_set:
+        train = read_data_dir(plan.work.org(plan.train_set), plan.work.root)
     offsets = measure_offsets(stored, partial(fit_sync, [*train, *stored], plan.run.nj), plan.run.nj)
     write_lines(folder / "sync.tsv", offset_lines(offsets))
     moved = counted(sum(offset.is_fault for offset in offsets.values()), "utterance")
@@ -151,5 +163,11 @@ def _files_exist(folder: Path) -> bool:
     return all(map(file_state, _media(folder)))
 
 
-def _name(path: str | None) -> str | None:
+def _is_whole(folder: Path, recordings: list[Path]) -> bool:
+    """Whether its clips are all there, and no recording was replaced by one of the same size and date."""
+    made_at = (folder / STAMP).stat().st_mtime_ns
+    return _files_exist(folder) and not any(changed_after(file, made_at) for file in recordings)
+
+
+def _file_name(path: str | None) -> str | None:
     return path and path.rpartition("/")[2]

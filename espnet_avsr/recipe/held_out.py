@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from espnet_avsr.corpus.data_dir import read_data_dir
 from espnet_avsr.corpus.utterance import Utterance
-from espnet_avsr.io.digest import content_digest, file_state
+from espnet_avsr.io.digest import content_digest, remembered_digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
 from espnet_avsr.recipe.erased import HEARD_NOISE, Marks
@@ -14,8 +14,18 @@ from espnet_avsr.recipe.plan import DATA_DIGEST, Plan
 
 if TYPE_CHECKING:
     from espnet_avsr.augment.corruption import Corruption
+    from espnet_avsr.media.clip import Clip
 
-type Item = tuple[Utterance, tuple["Corruption", ...]]
+
+@dataclass(frozen=True)
+class Item:
+    utterance: Utterance
+    corruptions: tuple["Corruption", ...]
+
+    def corrupt(self, clip: "Clip") -> "Clip":
+        for corruption in self.corruptions:
+            clip = corruption.apply(clip)
+        return clip
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,7 @@ class HeldOut:
 
     @property
     def base(self) -> str:
+        """The data dir that it is made from."""
         return self.plan.made_from(self.name)[0]
 
     @property
@@ -46,33 +57,37 @@ class HeldOut:
         return noise_files(folder, option)
 
     def corruption_identity(self) -> list[object]:
-        """What its corruptions depend on besides its name; nothing for a clean set."""
+        """What its corruptions depend on besides its name. Nothing for a clean set."""
         if not self._kinds:
             return []
-        files = [(file.name, file_state(file)) for kind in ("noise", "reverb") for file in self.recordings(kind)]
-        return [self.plan.run.noise_seed, files, [content_digest(folder / DATA_DIGEST) for folder in self._voices()]]
+        recordings = [remembered_digest(file) for kind in ("noise", "reverb") for file in self.recordings(kind)]
+        voices = [content_digest(folder / DATA_DIGEST) for folder in self._voice_sets()]
+        return [self.plan.run.noise_seed, recordings, voices]
 
     def items(self) -> list[Item]:
         """The utterances, longest first."""
         from espnet_avsr.augment.corruption import NoisePool
 
-        plan, conditions = self.plan, self.plan.made_from(self.name)[1]
-        self.check_noise_is_new()
-        voices = [u for folder in self._voices() for u in read_data_dir(folder, plan.work.root)]
+        plan = self.plan
+        self.refuse_training_noise(Marks(plan.asr_dir / HEARD_NOISE).read())
+        voices = [voice for folder in self._voice_sets() for voice in read_data_dir(folder, plan.work.root)]
         pool = NoisePool(voices, self.recordings("noise"), self.recordings("reverb"))
-        utterances = sorted(read_data_dir(plan.work.raw / self.base, plan.work.root), key=lambda u: -(u.seconds or 0))
-        return [(u, tuple(pool.draw_for_test(u, each, plan.run.noise_seed) for each in conditions)) for u in utterances]
+        conditions = plan.made_from(self.name)[1]
+        utterances = read_data_dir(plan.work.raw / self.base, plan.work.root)
+        return [
+            Item(utterance, tuple(pool.draw_for_test(utterance, each, plan.run.noise_seed) for each in conditions))
+            for utterance in sorted(utterances, key=lambda utterance: -(utterance.seconds or 0))
+        ]
 
-    def check_noise_is_new(self, trained: bool = True) -> None:
-        if not (tested := self.recordings("noise")):
-            return
-        heard = Marks(self.plan.asr_dir / HEARD_NOISE).read() if trained else set()
-        heard = heard or set(map(content_digest, self.plan.training_noise()))
-        if both := [file for file in tested if heard and content_digest(file) in heard]:
-            fix = "give --noise_folder other recordings than augment_conf.noise_folder has"
-            raise UserError(f"training hears {shown(both[0])}, so it cannot be a test's noise: {fix}")
+    def refuse_training_noise(self, training_digests: set[str]) -> None:
+        for file in self.recordings("noise"):
+            if remembered_digest(file) in training_digests:
+                fix = "give --noise_folder other recordings than augment_conf.noise_folder has"
+                raise UserError(f"{shown(file)} is also noise for training, so it cannot be a test's noise: {fix}")
 
-    def _voices(self) -> list[Path]:
-        """Babble is made of held-out speech, which training has not heard: the valid set's and this one's own."""
-        names = dict.fromkeys([self.plan.run.valid_set, self.base]) if self._kinds & {"babble", "overlap"} else ()
-        return [self.plan.work.raw / name for name in names]
+    def _voice_sets(self) -> list[Path]:
+        """Babble is made of held-out speech: that of the valid set, and of this set itself."""
+        if not self._kinds & {"babble", "overlap"}:
+            return []
+        names = [self.plan.run.valid_set, self.base] if self.plan.has_valid_set else [self.base]
+        return [self.plan.work.raw / name for name in dict.fromkeys(names)]

@@ -12,11 +12,14 @@ from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown, write_lines
 from espnet_avsr.io.progress import counted
 from espnet_avsr.io.tables import numbered_lines, read_table, write_table
+from espnet_avsr.recipe.downloaded import as_tag, own_language_models
 from espnet_avsr.recipe.erased import TRAINED_ON, Marks, speaker_mark, utterance_mark
-from espnet_avsr.recipe.plan import Plan, as_tag, what_is_learnt
+from espnet_avsr.recipe.identity import what_is_learnt
+from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.step import Step, say, stamp_of
 from espnet_avsr.search.options import WordLm
 from espnet_avsr.store.folder import default_checkpoint
+from espnet_avsr.store.migrations import old_lm_folder
 from espnet_avsr.text.normalize import normalize
 from espnet_avsr.text.tokens import Tokenizer
 
@@ -84,11 +87,13 @@ def build_ngram(plan: Plan) -> Iterator[Step]:
 
 
 def has_ngram(plan: Plan) -> bool:
-    return plan.run.use_ngram or (plan.searches_words and not plan.run.lm)
+    return plan.run.use_ngram or (plan.searches_words and not plan.run.lm and not plan.downloaded)
 
 
 def language_models(plan: Plan) -> tuple[Path | None, WordLm | None, list[str]]:
     """The neural model's folder and the word model that the search uses, and what they were made from."""
+    if plan.downloaded and not (plan.run.use_ngram or plan.run.lm):
+        return own_language_models(plan.trained_model, plan.search, plan.run.lexicon)
     if not plan.searches_words:
         fused = plan.run.use_lm and plan.search.get("search", "joint") == "joint"
         return (lm_dir(plan), None, [stamp_of(lm_dir(plan))]) if fused else (None, None, [])
@@ -104,7 +109,8 @@ def lm_config(plan: Plan) -> dict[str, Any]:
 
 def lm_dir(plan: Plan) -> Path:
     identity = digest(_lm_data(plan), what_is_learnt(lm_config(plan)))
-    return plan.work.exp / f"lm_{as_tag(plan.run.lm_config.stem)}_{plan.token_name}_{identity[:6]}"
+    folder = plan.work.exp / f"lm_{as_tag(plan.run.lm_config.stem)}_{plan.token_name}_{identity[:6]}"
+    return old_lm_folder(folder, _lm_data(plan), lm_config(plan)) or folder
 
 
 def _ngram_dir(plan: Plan) -> Path:

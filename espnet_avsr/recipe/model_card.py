@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from espnet_avsr.corpus.utterance import Utterance, summary
+from espnet_avsr.io.hub import split_revision
 from espnet_avsr.io.progress import counted
 from espnet_avsr.io.table_formats import Table
 from espnet_avsr.models.contract import TrainableModel
@@ -29,6 +30,7 @@ def model_card(
         origins.append("a local model")
     if config.get("task_settings", config).get("pretrained_model"):
         origins.append("an earlier model")
+    repositories = [split_revision(each)[0] for each in on_the_hub]
     speakers = counted(len({utterance.speaker for utterance in training_set}), "speaker")
     facts = {
         "Language": config["lang"],
@@ -40,7 +42,7 @@ def model_card(
         "Longest training utterance": f"{config['longest']:.1f} s",
         "Language model": language_model,
     }
-    metadata = yaml.safe_dump(_metadata(name, model, on_the_hub, results), sort_keys=False, allow_unicode=True)
+    metadata = yaml.safe_dump(_metadata(name, model, repositories, results), sort_keys=False, allow_unicode=True)
     yield from ["---", metadata.rstrip(), "---", ""]
     yield from [f"# {name}", "", "A speech recogniser trained with espnet-avsr.", ""]
     yield from ["```sh", f"espnet-avsr transcribe FILE --model {name}.zip", "```", ""]

@@ -15,8 +15,8 @@ from espnet_avsr.recipe.lm_stages import language_models
 from espnet_avsr.recipe.model_card import model_card
 from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.score_stage import results_of
+from espnet_avsr.recipe.search_files import copy_word_lm
 from espnet_avsr.recipe.step import Step, say, stamp_of
-from espnet_avsr.search.options import WordLm
 from espnet_avsr.store.archive import write_archive
 from espnet_avsr.store.folder import DECODE_CONFIG, TIMING, TRAIN_CONFIG
 from espnet_avsr.store.loader import load_model, load_stored
@@ -60,9 +60,7 @@ def _fill(plan: Plan, folder: Path) -> None:
         write_lm(neural_lm, folder)
         language_model = "neural"
     if word_lm:
-        (folder / NGRAM).mkdir()
-        for source, target in zip(word_lm.files, WordLm.in_folder(folder / NGRAM).files, strict=False):
-            shutil.copyfile(source, target)
+        copy_word_lm(word_lm, folder / NGRAM)
         language_model = "a word n-gram, which lists the words of its text"
     write_zoo_index(folder)
     training_set = read_data_dir(plan.work.raw / plan.train_set, plan.work.root)

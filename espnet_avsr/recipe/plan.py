@@ -1,8 +1,6 @@
-"""What a run's options mean: its sets, configs, and the names of its folders."""
+"""What a run's options mean: its sets, its configs, its model, and the names of its folders."""
 
-import re
 from concurrent.futures import Executor
-from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,23 +8,27 @@ from typing import TYPE_CHECKING, Any
 
 from espnet_avsr.augment.conditions import Condition, parse_set
 from espnet_avsr.config.files import find_config, load_config, overridden, read_yaml
-from espnet_avsr.io.digest import content_digest, digest, remembered_digest
+from espnet_avsr.io.digest import content_digest, digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
-from espnet_avsr.models.contract import TrainableModel
+from espnet_avsr.models.contract import Model, TrainableModel
 from espnet_avsr.models.families import untrained_model
-from espnet_avsr.recipe.borrowing import Borrowed, borrowed_networks, config_of_stored, weights_file
+from espnet_avsr.recipe.borrowing import config_of_stored
 from espnet_avsr.recipe.data_stage import has_own_data, is_synthetic
+from espnet_avsr.recipe.downloaded import Downloaded, as_tag
+from espnet_avsr.recipe.identity import TrainingSetup
 from espnet_avsr.recipe.options import CorpusOptions, DumpOptions, RunOptions
 from espnet_avsr.recipe.step import stamp_of
 from espnet_avsr.recipe.workdir import Workdir
-from espnet_avsr.store.folder import CONFIG, PRETRAINED, default_checkpoint, pretrained_confs
+from espnet_avsr.store.decoding import default_search_file
+from espnet_avsr.store.folder import CONFIG, default_checkpoint
+from espnet_avsr.store.loader import load_stored
 
 if TYPE_CHECKING:
     from espnet_avsr.train.training import Training
 
-_NOT_THE_MODEL = {"max_epoch", "num_workers", "max_cache_size", "log_interval", "log_level", "use_matplotlib"}
-DATA_DIGEST = ".data"
+DATA_DIGEST = ".data"  # in dump/raw/<set>: a digest of its clips and transcripts
+_EXPERIMENTS_NAMED = 10  # in an error message
 
 
 @dataclass
@@ -38,24 +40,52 @@ class Plan:
     cluster: Executor | None = None
 
     @property
+    def digests_file(self) -> Path:
+        """Where this work folder's runs keep the content digests of their inputs."""
+        return self.work.data / ".digests"
+
+    # The sets
+
+    @property
     def train_set(self) -> str:
         return self.run.train_set + ("_sp" if self.dump.speed_perturb_factors else "")
 
-    def made_from(self, name: str) -> tuple[str, tuple[Condition, ...]]:
-        """The data dir behind a test set, and what is done to its clips. A data dir of that very name wins."""
-        return (name, ()) if (self.work.data / name).is_dir() else parse_set(name)
+    @property
+    def uses_train_set(self) -> bool:
+        """False if the run only scores a model that the user has named, with no language model of its own."""
+        if not self.run.names_its_model or self.run.use_lm or self.run.use_ngram:
+            return True
+        return not self.run.download_model and self.searches_words and not self.run.lm
+
+    def is_train_set(self, name: str) -> bool:
+        return self.uses_train_set and name == self.train_set
 
     @property
     def sets(self) -> list[str]:
-        return list(dict.fromkeys([self.train_set, *self._held_out]))
+        """The data dirs that stages 3 and 4 prepare. The training set comes first."""
+        train_sets = [self.train_set] if self.uses_train_set else []
+        return list(dict.fromkeys([*train_sets, *self._held_out_sets]))
 
     @property
-    def _held_out(self) -> list[str]:
-        return [self.run.valid_set, *(self.made_from(name)[0] for name in self.run.test_sets)]
+    def has_valid_set(self) -> bool:
+        """Scoring alone needs none, but babble draws on it if it is there."""
+        return self.uses_train_set or (self.work.data / self.run.valid_set).is_dir()
+
+    @property
+    def _held_out_sets(self) -> list[str]:
+        valid_sets = [self.run.valid_set] if self.has_valid_set else []
+        return [*valid_sets, *(self.made_from(name)[0] for name in self.run.test_sets)]
+
+    def made_from(self, name: str) -> tuple[str, tuple[Condition, ...]]:
+        """The data dir behind a test set, and the corruptions of its clips. A data dir of that very name wins."""
+        return (name, ()) if (self.work.data / name).is_dir() else parse_set(name)
 
     def check_sets(self) -> None:
-        if (name := self.run.train_set) in self._held_out:
+        name = self.run.train_set
+        if name in self._held_out_sets and (self.uses_train_set or not self.run.download_model):
             raise UserError(f"--train_set {name} cannot be a valid or test set too: copy its data dir to score it")
+
+    # Training
 
     @property
     def token_name(self) -> str:
@@ -70,57 +100,52 @@ class Plan:
         if self.run.pretrained_model and not self.run.asr_config:
             return self.run.pretrained_model
         train = self.work.data / self.run.train_set
-        demo = self.corpus.corpus is None and (is_synthetic(train) or not has_own_data(self.work))
-        default = "train_small.yaml" if demo else "train_avsr.yaml"
+        is_demo = self.corpus.corpus is None and (is_synthetic(train) or not has_own_data(self.work))
+        default = "train_small.yaml" if is_demo else "train_avsr.yaml"
         return find_config(self.run.asr_config or Path("conf", default))
 
     @cached_property
-    def _config_and_towers(self) -> tuple[dict[str, Any], list[Borrowed]]:
-        read = config_of_stored if self.config_file == self.run.pretrained_model else load_config
-        config = overridden(read(self.config_file), self.run.asr_args, "--asr_args")
+    def config_as_given(self) -> dict[str, Any]:
+        """The training config, before the models that it names are looked up."""
+        config = self.read_config()
         for key, value in config.items():
             if key.endswith("_conf") and not isinstance(value, dict | None):
                 raise UserError(f"config key {key} needs keys and values, not {value!r}")
-        return config, borrowed_networks(config, self.work.exp / PRETRAINED, self.corpus.lang)
+        return config
+
+    def read_config(self) -> dict[str, Any]:
+        read = config_of_stored if self.config_file == self.run.pretrained_model else load_config
+        return overridden(read(self.config_file), self.run.asr_args, "--asr_args")
+
+    @cached_property
+    def setup(self) -> TrainingSetup:
+        return TrainingSetup.resolve(self.config_as_given, self.work.exp, self.corpus.lang, self.run.pretrained_model)
 
     @property
     def config(self) -> dict[str, Any]:
-        return self._config_and_towers[0]
+        return self.setup.config
 
     @property
     def model(self) -> TrainableModel:
         """The model that the config describes, to ask what it supports."""
-        return untrained_model(self.config)
+        return untrained_model(self.config_as_given)
 
     @cached_property
     def training(self) -> "Training":
         from espnet_avsr.train.training import Training
 
-        for tower in self._config_and_towers[1]:
-            tower.extract()
+        for network in self.setup.borrowed:
+            network.extract()
         return Training(self.config, self.run.ngpu, self.run.pretrained_model)
 
     def training_data(self) -> str:
-        """A digest of the clips, texts and tokens that this model learns from."""
-        dumps = [(self.work.raw / name / DATA_DIGEST) for name in (self.train_set, self.run.valid_set)]
+        """A digest of the clips, transcripts and tokens that this model learns from."""
+        dumps = [content_digest(self.work.raw / name / DATA_DIGEST) for name in (self.train_set, self.run.valid_set)]
         tokens = content_digest(self.token_dir / "tokens.txt")
-        return digest([*map(content_digest, dumps)], tokens, self.model.streams, self.dump.max_wav_duration)
-
-    def training_noise(self) -> list[Path]:
-        if not (folder := (self.config.get("augment_conf") or {}).get("noise_folder")):
-            return []
-        from espnet_avsr.augment.noise import noise_files
-
-        return noise_files(Path(str(folder)), "augment_conf.noise_folder")
+        return digest(dumps, tokens, self.model.streams, self.dump.max_wav_duration)
 
     def model_identity(self) -> str:
-        files = [Path(str(source).split(":")[0]) for source in self.config.get("init_param") or []]
-        files += [weights_file(self.run.pretrained_model)] if self.run.pretrained_model else []
-        noises = [(file.name, file.stat().st_size) for file in self.training_noise()]
-        settings = what_is_learnt(deepcopy(self.config))
-        for tower in self._config_and_towers[1]:  # named by content, wherever the work folder is
-            pretrained_confs(settings)[tower.key]["name"] = tower.folder.name
-        return digest(self.training_data(), settings, [*map(remembered_digest, files)], noises)
+        return self.setup.identity(self.training_data())
 
     @property
     def stats_dir(self) -> Path:
@@ -128,15 +153,45 @@ class Plan:
 
     @property
     def asr_dir(self) -> Path:
-        name = as_tag(self.config_file.stem)[:60]
-        return self.work.exp / f"asr_{self.run.asr_tag or f'{name}_{self.token_name}_{self.model_identity()[:6]}'}"
+        """The experiment's folder, which also holds its results."""
+        if self.downloaded:
+            return self.downloaded.folder
+        if self.run.asr_exp:
+            return self.run.asr_exp
+        if self.run.asr_tag:
+            return self.work.exp / f"asr_{self.run.asr_tag}"
+        prefix = f"asr_{as_tag(self.config_file.stem)[:60]}_{self.token_name}_"
+        folder = self.work.exp / f"{prefix}{self.model_identity()[:6]}"
+        if folder.exists():
+            return folder
+        # An earlier release may have given the same experiment another hash.
+        namesakes = sorted(self.work.exp.glob(f"{prefix}??????"))
+        return next((other for other in namesakes if self.setup.is_trained_in(other, self.training_data())), folder)
+
+    # Decoding
+
+    @cached_property
+    def downloaded(self) -> Downloaded | None:
+        name = self.run.download_model
+        return Downloaded.find(name, self.corpus.lang, self.work.exp) if name else None
+
+    @cached_property
+    def trained_model(self) -> Model:
+        """The model that stage 12 decodes with, to ask what it supports. Its weights are not read."""
+        if self.downloaded:
+            return self.downloaded.load()
+        return load_stored(self.asr_dir, self.checkpoint().name)
 
     @cached_property
     def search_file(self) -> Path:
-        default = (
-            "decode_ngram.yaml" if self.run.use_ngram or self.run.lm else f"decode_{self.model.default_search}.yaml"
-        )
-        return find_config(self.run.inference_config or Path("conf", default))
+        if self.run.inference_config:
+            return find_config(self.run.inference_config)
+        if self.run.use_ngram or self.run.lm:
+            return find_config(Path("conf", "decode_ngram.yaml"))
+        if self.downloaded:
+            return default_search_file(self.trained_model, self.trained_model.word_lm() is not None)
+        model = self.trained_model if self.run.names_its_model else self.model
+        return find_config(Path("conf", f"decode_{model.default_search}.yaml"))
 
     @cached_property
     def search(self) -> dict[str, Any]:
@@ -147,20 +202,30 @@ class Plan:
         return self.search.get("search") == "ngram"
 
     def checkpoint(self) -> Path:
-        folder, named = self.asr_dir, self.run.inference_asr_model
+        """The weights of the experiment that stage 12 decodes with."""
+        folder = self.asr_dir
+        named = self.run.inference_asr_model
         if not (folder / CONFIG).exists() or not (named or stamp_of(folder)):
-            raise UserError(f"{shown(folder)} has not been trained to the end yet: run from --stage 11")
+            raise UserError(self._why_no_model(folder))
         file = folder / (named or default_checkpoint(read_yaml(folder / CONFIG)))
         if not file.is_file():
             there = ", ".join(sorted(path.name for path in folder.glob("valid*.pth"))) or "no checkpoint"
             raise UserError(f"--inference_asr_model: {shown(file)} does not exist; the folder has {there}")
         return file
 
-
-def what_is_learnt(config: dict[str, Any]) -> dict[str, Any]:
-    """The settings whose change makes another model."""
-    return {key: value for key, value in config.items() if key not in _NOT_THE_MODEL}
-
-
-def as_tag(text: str) -> str:
-    return re.sub(r"[^\w.]+", "_", text).strip("_")
+    def _why_no_model(self, folder: Path) -> str:
+        if (folder / CONFIG).exists():
+            problem = f"{shown(folder)} has not been trained to the end yet"
+        elif self.run.asr_exp or self.run.asr_tag:
+            problem = f"{shown(folder)} holds no model"
+        else:
+            problem = "no model has been trained with these options and data"
+        fix = "run without --skip_train" if self.run.skip_train else "run from --stage 11"
+        trained = [file.parent for file in self.work.exp.glob(f"asr_*/{CONFIG}") if stamp_of(file.parent)]
+        if not trained:
+            return f"{problem}: {fix}"
+        trained.sort(key=lambda each: (each / CONFIG).stat().st_mtime, reverse=True)
+        names = ", ".join(shown(each) for each in trained[:_EXPERIMENTS_NAMED])
+        if len(trained) > _EXPERIMENTS_NAMED:
+            names += f" and {len(trained) - _EXPERIMENTS_NAMED} older ones"
+        return f"{problem}: {fix}, or give --asr_exp with an experiment that exists: {names}"

@@ -4,7 +4,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from espnet_avsr.config.files import find_config, load_config
@@ -12,15 +12,25 @@ from espnet_avsr.io.errors import USER_ERROR_STATUS, UserError
 from espnet_avsr.io.files import shown
 from espnet_avsr.io.progress import duration
 from espnet_avsr.recipe import dump_stages, lm_stages, train_stages
+from espnet_avsr.recipe.checks import check_configs
 from espnet_avsr.recipe.data_stage import prepare_data
 from espnet_avsr.recipe.decode_stage import decode
-from espnet_avsr.recipe.held_out import HeldOut
+from espnet_avsr.recipe.options import DEFAULT_TEST_SETS
 from espnet_avsr.recipe.pack_stage import pack
 from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.score_stage import score
 from espnet_avsr.recipe.step import Step, say, stamp_of
 
-type Steps = Callable[[Plan], Iterator[Step]]
+_SECONDS_WORTH_REPORTING = 5
+_TRAINING_STAGES = range(6, 12)  # those that --skip_train skips
+
+
+@dataclass(frozen=True)
+class Stage:
+    title: str
+    steps: Callable[[Plan], Iterator[Step]]
+    # A run that skips this stage, and runs one of these, needs this stage's output to be up to date.
+    read_by: range | tuple[int, ...] = ()
 
 
 def _read_corpus(plan: Plan) -> Iterator[Step]:
@@ -34,60 +44,62 @@ def _read_corpus(plan: Plan) -> Iterator[Step]:
             raise SystemExit(status)
         if status:
             raise UserError(f"{shown(plan.run.data_script)} failed with exit status {status}")
+    _drop_absent_default_sets(plan)
     return iter(())
 
 
-STAGES: dict[int, tuple[str, Steps]] = {
-    1: ("read the corpus", _read_corpus),
-    2: ("speed perturbation", dump_stages.perturb_speed),
-    3: ("sound and lip crops", dump_stages.extract_clips),
-    4: ("leave out what cannot be trained on", dump_stages.select_utterances),
-    5: ("token list", dump_stages.list_tokens),
-    6: ("language model statistics", lm_stages.collect_lm_stats),
-    7: ("language model training", lm_stages.train_lm),
-    8: ("language model perplexity", lm_stages.measure_perplexity),
-    9: ("word n-gram", lm_stages.build_ngram),
-    10: ("shapes and frozen features", train_stages.collect_stats),
-    11: ("train", train_stages.train),
-    12: ("decode", decode),
-    13: ("score", score),
-    14: ("pack", pack),
-}
-# The stages whose output must be current when a run starts after them, and the later stages that read it. The user
-# may have made or edited stage 1's, stage 11 remakes stage 10's, and stage 12 asks only for a checkpoint.
-_READ_BY = {
-    **dict.fromkeys([2, 3, 4, 5], STAGES),
-    6: (7,),
-    7: (8, 12, 13, 14),
-    9: (12, 13, 14),
-    12: (13, 14),
-    13: (14,),
+# The user may make or edit stage 1's output, stage 11 remakes stage 10's, and stage 12 needs only a checkpoint.
+STAGES = {
+    1: Stage("read the corpus", _read_corpus),
+    2: Stage("speed perturbation", dump_stages.perturb_speed, range(3, 15)),
+    3: Stage("sound and lip crops", dump_stages.extract_clips, range(4, 15)),
+    4: Stage("leave out what cannot be trained on", dump_stages.select_utterances, range(5, 15)),
+    5: Stage("token list", dump_stages.list_tokens, range(6, 15)),
+    6: Stage("language model statistics", lm_stages.collect_lm_stats, (7,)),
+    7: Stage("language model training", lm_stages.train_lm, (8, 12, 13, 14)),
+    8: Stage("language model perplexity", lm_stages.measure_perplexity),
+    9: Stage("word n-gram", lm_stages.build_ngram, (12, 13, 14)),
+    10: Stage("shapes and frozen features", train_stages.collect_stats),
+    11: Stage("train", train_stages.train),
+    12: Stage("decode", decode, (13, 14)),
+    13: Stage("score", score, (14,)),
+    14: Stage("pack", pack),
 }
 
 
 def run_recipe(plan: Plan) -> None:
-    wanted = [number for number in STAGES if plan.run.stage <= number <= plan.run.stop_stage]
-    plan.check_sets()
+    in_range = [number for number in STAGES if plan.run.stage <= number <= plan.run.stop_stage]
+    wanted = [number for number in in_range if not _is_skipped(plan, number)]
     if 11 not in wanted:
         plan.run = plan.run.for_submitting()
+    plan.check_sets()
     with plan.work.locked():
-        for number, readers in _READ_BY.items():
-            if number < wanted[0] and any(later in readers and _is_on(plan, later) for later in wanted):
-                _require(plan, number)
+        if plan.run.stage > 1:
+            _drop_absent_default_sets(plan)
+        for number in range(1, in_range[0]):
+            _require_up_to_date(plan, number, wanted)
         check_configs(plan, wanted)
         with connected(plan):
-            run_stages(plan, wanted)
+            for number in in_range:
+                if number in wanted:
+                    run_stages(plan, [number])
+                else:
+                    print(f"Stage {number}: {STAGES[number].title} is skipped", flush=True)
+                    _require_up_to_date(plan, number, wanted)
 
 
 def run_stages(plan: Plan, numbers: Iterable[int]) -> None:
     for number in numbers:
-        title, steps = STAGES[number]
-        print(f"Stage {number}: {title}{'' if _is_on(plan, number) else ' is off'}", flush=True)
+        stage = STAGES[number]
+        is_on = _is_on(plan, number)
+        print(f"Stage {number}: {stage.title}{'' if is_on else ' is off'}", flush=True)
         started = time.monotonic()
-        for step in steps(plan):
+        for step in stage.steps(plan) if is_on else ():
             step.run()
-        plan.work.remember_dump(plan.dump, number)
-        if (seconds := time.monotonic() - started) >= 5:
+        if plan.uses_train_set or number == 3:  # the options of stages 2 and 4 concern the training set alone
+            plan.work.remember_dump(plan.dump, number)
+        seconds = time.monotonic() - started
+        if seconds >= _SECONDS_WORTH_REPORTING:
             say(f"took {duration(seconds)}")
 
 
@@ -102,57 +114,40 @@ def connected(plan: Plan) -> Iterator[None]:
         yield
 
 
+def _is_skipped(plan: Plan, number: int) -> bool:
+    """A downloaded model is not trained, but it can get a word n-gram."""
+    if plan.run.download_model and number in (10, 11):
+        return True
+    return plan.run.skip_train and number in _TRAINING_STAGES
+
+
 def _is_on(plan: Plan, number: int) -> bool:
-    if number == 9:
-        return lm_stages.has_ngram(plan)
-    return bool(plan.dump.speed_perturb_factors) if number == 2 else plan.run.use_lm or number not in (6, 7, 8)
+    if number == 2:
+        return plan.uses_train_set and bool(plan.dump.speed_perturb_factors)
+    if number == 5:
+        return plan.uses_train_set
+    if number in (6, 7, 8):
+        return plan.run.use_lm
+    return number != 9 or lm_stages.has_ngram(plan)
 
 
-def _require(plan: Plan, number: int) -> None:
-    for step in STAGES[number][1](plan):
+def _require_up_to_date(plan: Plan, number: int, wanted: list[int]) -> None:
+    stage = STAGES[number]
+    if not (any(later in stage.read_by and _is_on(plan, later) for later in wanted) and _is_on(plan, number)):
+        return
+    for step in stage.steps(plan):
         if not step.is_current():
             state = "was made from other data or options" if stamp_of(step.folder) else "has not been made yet"
-            raise UserError(f"{shown(step.folder)} {state}: run from --stage {number}")
+            fix = f"run from --stage {number}"
+            if plan.run.skip_train and number in _TRAINING_STAGES:
+                fix = f"run --stage {number} --stop_stage {number} without --skip_train"
+            elif plan.run.skip_data_prep and number < _TRAINING_STAGES[0]:
+                fix += " without --skip_data_prep"
+            raise UserError(f"{shown(step.folder)} {state}: {fix}")
 
 
-def check_configs(plan: Plan, wanted: list[int]) -> None:
-    """Say what will be trained, and find the configs' mistakes now, not after hours of cropping."""
-    training = bool({10, 11} & set(wanted)) and not train_stages.is_trained(plan)
-    if 12 in wanted:
-        _check_decoding(plan, training)
-    if not training:
-        return
-    from espnet_avsr.runtime.device import choose_device, describe_device
-
-    if not plan.run.scheduler and plan.run.ngpu is None:
-        choose_device(plan.run.device)
-    if plan.run.use_lm and 7 in wanted:
-        from espnet_avsr.train.lm_training import LmTraining
-
-        LmTraining(lm_stages.lm_config(plan), plan.run.ngpu)
-    print(f"Training {shown(plan.config_file)} on {describe_device(plan.run.ngpu)}", flush=True)
-    model = plan.training  # may download pretrained weights
-    size = f"{model.parameters / 1e6:.1f} M parameters, {model.trained_parameters / 1e6:.1f} M of them trained"
-    say(size + ", in bf16" * model.bf16 + f", on {model.gpus} of the GPUs" * (model.gpus > 1))
-    if model.transferred:
-        say(f"{model.transferred.taken} of its {model.transferred.total} trained tensors start from --pretrained_model")
-    if not model.gpus and model.parameters > 50e6:
-        say("That is very slow without a GPU; --asr_config conf/tuning/train_small.yaml suits a CPU.")
-
-
-def _check_decoding(plan: Plan, before_training: bool) -> None:
-    if (plan.run.lm or plan.run.lexicon) and not plan.searches_words:
-        raise UserError("--lm and --lexicon need the ngram search: give --inference_config conf/decode_ngram.yaml")
-    search = plan.search.get("search", "joint")
-    for option, used in (("use_lm", search == "joint"), ("use_ngram", search == "ngram" and not plan.run.lm)):
-        if getattr(plan.run, option) and not used:
-            print(f"The language model of --{option} is not used in this run's search; --inference_config chooses it")
-    for name in plan.run.test_sets:
-        HeldOut(plan, name).recordings("reverb")
-        HeldOut(plan, name).recordings("noise")
-    if before_training:
-        from espnet_avsr.search.options import SearchOptions
-
-        SearchOptions.of(plan.search)
-        for name in plan.run.test_sets:
-            HeldOut(plan, name).check_noise_is_new(trained=False)
+def _drop_absent_default_sets(plan: Plan) -> None:
+    """A corpus that is only for scoring may have a test set and no dev set."""
+    if plan.run.test_sets == DEFAULT_TEST_SETS and not plan.uses_train_set:
+        present = [name for name in DEFAULT_TEST_SETS if (plan.work.data / name).is_dir()]
+        plan.run = replace(plan.run, test_sets=present or DEFAULT_TEST_SETS)

@@ -22,12 +22,14 @@ _MAIN_KEYS = ("frontend", "encoder", "decoder", "optim", "scheduler", "max_epoch
 class RunSettings:
     """Reads each experiment's files once, however many results it has."""
 
-    def __init__(self, exp_dir: Path) -> None:
+    def __init__(self, exp_dir: Path, folders: dict[str, Path] | None = None) -> None:
+        """`folders` gives the place of experiments that may lie outside `exp_dir`, by their names."""
+        self._folders = folders or {}
         self._exp_dir = exp_dir
         self._training_settings: dict[str, Settings] = {}
 
     def read(self, result: Result) -> Settings:
-        folder = self._exp_dir / result.experiment
+        folder = self._folders.get(result.experiment, self._exp_dir / result.experiment)
         if result.experiment not in self._training_settings:
             self._training_settings[result.experiment] = self._read_training(folder)
         decoding_file = folder / result.decoding / result.subset / DECODING

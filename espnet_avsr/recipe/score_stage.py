@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -52,8 +53,9 @@ def _score(plan: Plan, name: str, _: Path) -> None:
     splitters: dict[str, Callable[[str], list[str]]] = {
         "wer": str.split,
         "cer": characters,
-        "ter": Tokenizer(plan.asr_dir).split,
     }
+    if not plan.downloaded:  # its tokens are not the recipe's
+        splitters["ter"] = Tokenizer(plan.asr_dir).split
     counts = {}
     for unit, split in splitters.items():
         alignments = pairs.aligned(split)
@@ -86,9 +88,14 @@ def _language_model_name(plan: Plan) -> str | None:
 
 def write_tables(plan: Plan) -> None:
     """Writes both RESULTS.md files. They leave out the results of a checkpoint that further training has replaced."""
-    results = [Result.load(file) for file in sorted(plan.work.exp.glob(f"asr_*/*/[!.]*/{_RESULT}"))]
-    current = [result for result in results if result.training == stamp_of(plan.work.exp / result.experiment)]
+    experiments = {folder.name: folder for folder in [*sorted(plan.work.exp.glob("*/")), plan.asr_dir]}
+    current = [
+        result
+        for name, folder in experiments.items()
+        for file in sorted(folder.glob(f"*/[!.]*/{_RESULT}"))
+        if (result := replace(Result.load(file), experiment=name)).training == stamp_of(folder)
+    ]
     of_this_experiment = [result for result in current if result.experiment == plan.asr_dir.name]
-    read_settings = RunSettings(plan.work.exp).read
+    read_settings = RunSettings(plan.work.exp, experiments).read
     write_lines(plan.asr_dir / "RESULTS.md", experiment_report(of_this_experiment, read_settings))
     write_lines(plan.work.exp / "RESULTS.md", ["# All experiments", *comparison(current, read_settings=read_settings)])

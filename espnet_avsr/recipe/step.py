@@ -1,4 +1,4 @@
-"""A piece of a stage's work, which records what it was made from."""
+"""A unit of a stage's work, which records what it was made from."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,7 +12,8 @@ from espnet_avsr.io.tables import write_table
 
 # Raise it when a release would make something else from the same inputs.
 _VERSION = 1
-STAMP, LEFT_OUT = ".made_from", "left_out.txt"
+STAMP = ".made_from"  # a digest of the inputs, written when the work is done
+LEFT_OUT = "left_out.txt"
 _REASONS_SHOWN = 5
 
 

@@ -3,15 +3,16 @@
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from espnet_avsr.config.files import write_yaml
 from espnet_avsr.corpus.data_dir import data_dir_digest, read_data_dir, write_data_dir
 from espnet_avsr.corpus.select import unfit_for_training
 from espnet_avsr.corpus.utterance import Utterance
-from espnet_avsr.io.digest import content_digest, digest
+from espnet_avsr.io.digest import digest
 from espnet_avsr.io.errors import UserError
-from espnet_avsr.io.files import read_text, shown, write_lines
+from espnet_avsr.io.files import shown, write_lines
 from espnet_avsr.io.tables import write_table
 from espnet_avsr.media.source import SAMPLE_RATE, Source
 from espnet_avsr.models.contract import ModelFacts
@@ -20,109 +21,130 @@ from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.step import Step, report_left_out, say
 from espnet_avsr.recipe.word_times import fit_word_times
 from espnet_avsr.store.folder import TRAIN_CONFIG, default_checkpoint
+from espnet_avsr.store.migrations import SOURCES, recorded_identities
 from espnet_avsr.text.tokens import BPE_FILE, Tokenizer
-
-_IDENTITY = ".identity"
 
 
 def collect_stats(plan: Plan) -> Iterator[Step]:
-    yield _shapes(plan)
-    if not _training(plan).is_current():
-        _cached_features(plan)
+    yield _shapes_step(plan)
+    if not _training_step(plan).is_current():
+        _cache_features(plan)
 
 
 def train(plan: Plan) -> Iterator[Step]:
-    identity = plan.asr_dir / _IDENTITY
-    if any(plan.asr_dir.rglob("*.pth")) and (
-        not identity.exists() or read_text(identity).strip() != plan.model_identity()
-    ):
-        raise UserError(f"{shown(plan.asr_dir)} holds a model of other data or settings: give another --asr_tag")
-    epochs = max((int(file.name.removesuffix("epoch.pth")) for file in plan.asr_dir.glob("[0-9]*epoch.pth")), default=0)
-    if isinstance(wanted := plan.config.get("max_epoch"), int) and epochs > wanted:
-        fix = "raise max_epoch, or name a new experiment with --asr_tag"
-        raise UserError(f"{shown(plan.asr_dir)} has had {epochs} epochs, more than max_epoch {wanted}: {fix}")
-    # Stage 10 depends on the config, so swapping --asr_config at stage 11 brings it up to date.
-    if not (shapes := _shapes(plan)).is_current():
+    _check_experiment_folder(plan)
+    # Stage 10 depends on the config, so a run from stage 11 with another --asr_config brings it up to date.
+    shapes = _shapes_step(plan)
+    if not shapes.is_current():
         yield shapes
-    yield _training(plan)
+    yield _training_step(plan)
     yield fit_word_times(plan)
 
 
 def is_trained(plan: Plan) -> bool:
     try:
-        return _training(plan).is_current()
+        return _training_step(plan).is_current()
     except FileNotFoundError:  # its data is yet to be made
         return False
 
 
-def _parts(plan: Plan) -> dict[str, Path]:
+def _check_experiment_folder(plan: Plan) -> None:
+    folder = plan.asr_dir
+    option = "--asr_exp" if plan.run.asr_exp else "--asr_tag"
+    if not plan.setup.is_trained_in(folder, plan.training_data()):
+        if any(folder.rglob("*.pth")):
+            raise UserError(f"{shown(folder)} holds a model of other data or settings: give another {option}")
+        if not recorded_identities(folder) and any(file.name != SOURCES for file in folder.glob("[!.]*")):
+            raise UserError(f"{shown(folder)} holds files that training could replace: give another {option}")
+    epochs = max((int(file.name.removesuffix("epoch.pth")) for file in folder.glob("[0-9]*epoch.pth")), default=0)
+    max_epoch = plan.config.get("max_epoch")
+    if isinstance(max_epoch, int) and epochs > max_epoch:
+        fix = f"raise max_epoch, or name a new experiment with {option}"
+        raise UserError(f"{shown(folder)} has had {epochs} epochs, more than max_epoch {max_epoch}: {fix}")
+
+
+def _dumps(plan: Plan) -> dict[str, Path]:
     return {"train": plan.work.raw / plan.train_set, "valid": plan.work.raw / plan.run.valid_set}
 
 
-def _shapes(plan: Plan) -> Step:
-    def make(folder: Path) -> None:
-        tokenizer, streams, left_out = Tokenizer(plan.token_dir), plan.model.streams, dict[str, str]()
-        for part, dump in _parts(plan).items():
-            utterances = [_with_streams(u, streams) for u in read_data_dir(dump, plan.work.root)]
-            unfit = unfit_for_training(utterances, 0, plan.dump.max_wav_duration, tokenizer.split)
-            lacking = f"this model reads the {streams[0]} alone, and there is none"
-            unfit |= {u.id: lacking for u in utterances if not (u.source.sound or u.source.picture)}
-            if not (kept := [u for u in utterances if u.id not in unfit]):
-                raise UserError(f"no utterance of {dump.name} suits this model; {min(unfit)}: {unfit[min(unfit)]}")
-            left_out |= {
-                key: f"{reason} (not used in {'training' if part == 'train' else 'validation'})"
-                for key, reason in unfit.items()
-            }
-            ids = {u.id: tokenizer.ids(u.text) for u in kept}
-            write_data_dir(folder / part, kept)
-            write_table(folder / part / "token_int", {key: " ".join(map(str, row)) for key, row in ids.items()})
-            write_table(folder / part / "text_shape", {key: len(row) for key, row in ids.items()})
-            # ESPnet batches utterances of equal length in this file's order. By id, a batch would hold near twins.
-            mixed = sorted(kept, key=lambda u: digest(u.id))
-            write_lines(
-                folder / part / "speech_shape", (f"{u.id} {round((u.seconds or 0) * SAMPLE_RATE)}" for u in mixed)
-            )
-        report_left_out(folder, left_out)
-        say(f"shapes in {shown(plan.stats_dir)}")
+def _shapes_step(plan: Plan) -> Step:
+    return Step(plan.stats_dir, [data_dir_digest(dump) for dump in _dumps(plan).values()], partial(_write_shapes, plan))
 
-    return Step(plan.stats_dir, [*map(data_dir_digest, _parts(plan).values())], make)
+
+def _write_shapes(plan: Plan, folder: Path) -> None:
+    tokenizer = Tokenizer(plan.token_dir)
+    streams = plan.model.streams
+    left_out = {}
+    for part, dump in _dumps(plan).items():
+        utterances = [_with_streams(utterance, streams) for utterance in read_data_dir(dump, plan.work.root)]
+        unfit = unfit_for_training(utterances, 0, plan.dump.max_wav_duration, tokenizer.split)
+        no_stream = f"this model reads the {streams[0]} alone, and there is none"
+        unfit |= {u.id: no_stream for u in utterances if not (u.source.sound or u.source.picture)}
+        kept = [utterance for utterance in utterances if utterance.id not in unfit]
+        if not kept:
+            raise UserError(f"no utterance of {dump.name} suits this model; {min(unfit)}: {unfit[min(unfit)]}")
+        use = "training" if part == "train" else "validation"
+        left_out |= {key: f"{reason} (not used in {use})" for key, reason in unfit.items()}
+        _write_tables(folder / part, kept, tokenizer)
+    report_left_out(folder, left_out)
+    say(f"shapes in {shown(plan.stats_dir)}")
+
+
+def _write_tables(folder: Path, utterances: list[Utterance], tokenizer: Tokenizer) -> None:
+    token_ids = {utterance.id: tokenizer.ids(utterance.text) for utterance in utterances}
+    write_data_dir(folder, utterances)
+    write_table(folder / "token_int", {key: " ".join(map(str, ids)) for key, ids in token_ids.items()})
+    write_table(folder / "text_shape", {key: len(ids) for key, ids in token_ids.items()})
+    # ESPnet batches utterances of equal length in this file's order. Sorted by id, a batch would hold similar ones.
+    shuffled = sorted(utterances, key=lambda utterance: digest(utterance.id))
+    write_lines(folder / "speech_shape", (f"{u.id} {round((u.seconds or 0) * SAMPLE_RATE)}" for u in shuffled))
 
 
 def _with_streams(utterance: Utterance, streams: list[str]) -> Utterance:
-    sound, picture = utterance.source.sound, utterance.source.picture
-    return replace(
-        utterance, source=Source(sound if "audio" in streams else None, picture if "video" in streams else None)
-    )
+    sound = utterance.source.sound if "audio" in streams else None
+    picture = utterance.source.picture if "video" in streams else None
+    return replace(utterance, source=Source(sound, picture))
 
 
-def _cached_features(plan: Plan) -> Path | None:
-    utterances = [u for dump in _parts(plan).values() for u in read_data_dir(dump, plan.work.root)]
+def _cache_features(plan: Plan) -> Path | None:
+    utterances = [utterance for dump in _dumps(plan).values() for utterance in read_data_dir(dump, plan.work.root)]
     seconds = {u.source.picture: u.seconds or 0 for u in utterances if u.source.picture}
-    return plan.training.cache_features(plan.work.features, seconds, plan.cluster or 1, say)
+    return plan.training.cache_features(plan.work.features, seconds, plan.cluster or 1, plan.run.device, say)
 
 
-def _training(plan: Plan) -> Step:
-    def make(folder: Path) -> None:
-        training, features = plan.training, _cached_features(plan)
-        write_lines(folder / _IDENTITY, [plan.model_identity()])
-        learnt = [u for part in _parts(plan) for u in read_data_dir(plan.stats_dir / part, plan.work.root)]
-        Marks(folder / TRAINED_ON).add(mark for u in learnt for mark in (speaker_mark(u.speaker), utterance_mark(u.id)))
-        Marks(folder / HEARD_NOISE).add(map(content_digest, plan.training_noise()))
-        write_yaml(folder / TRAIN_CONFIG, plan.config)
-        shutil.copytree(plan.token_dir, folder, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
-        say(f"the log is {shown(folder / 'train.log')}, and the curves are in {shown(folder / 'images')}")
-        has_sound, has_lips = any(u.source.sound for u in learnt), any(u.source.picture for u in learnt)
-        facts = ModelFacts(
-            token_list=Tokenizer(plan.token_dir).tokens,
-            token_type=plan.run.token_type,
-            bpemodel=str(folder / BPE_FILE) if plan.run.token_type == "bpe" else None,
-            lang=plan.corpus.lang,
-            roi_size=plan.dump.roi_size,
-            longest=max(u.seconds or 0 for u in learnt),
-            untrained_stream=None if has_sound and has_lips else "video" if has_sound else "audio",
-        )
-        training.run(folder, plan.stats_dir, features, say, facts)
+def _training_step(plan: Plan) -> Step:
+    folder = plan.asr_dir
+    is_started = plan.setup.is_trained_in(folder, plan.training_data())
+    # A migrated experiment keeps its first identity here, so that its results stay up to date.
+    identity = recorded_identities(folder)[0] if is_started else plan.model_identity()
+    inputs = (identity, plan.config.get("max_epoch"))
+    checkpoint = folder / default_checkpoint(plan.config)
+    return Step(folder, inputs, partial(_train, plan), in_place=True, is_whole=checkpoint.exists)
 
-    inputs = (plan.model_identity(), plan.config.get("max_epoch"))
-    checkpoint = plan.asr_dir / default_checkpoint(plan.config)
-    return Step(plan.asr_dir, inputs, make, in_place=True, is_whole=checkpoint.exists)
+
+def _train(plan: Plan, folder: Path) -> None:
+    training = plan.training
+    features = _cache_features(plan)
+    utterances = [u for part in _dumps(plan) for u in read_data_dir(plan.stats_dir / part, plan.work.root)]
+    plan.setup.record_in(folder, plan.training_data())
+    Marks(folder / TRAINED_ON).add(mark for u in utterances for mark in (speaker_mark(u.speaker), utterance_mark(u.id)))
+    Marks(folder / HEARD_NOISE).add(plan.setup.noise_digests)
+    write_yaml(folder / TRAIN_CONFIG, plan.config)
+    shutil.copytree(plan.token_dir, folder, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
+    say(f"the log is {shown(folder / 'train.log')}, and the curves are in {shown(folder / 'images')}")
+    facts = ModelFacts(
+        token_list=Tokenizer(plan.token_dir).tokens,
+        token_type=plan.run.token_type,
+        bpemodel=str(folder / BPE_FILE) if plan.run.token_type == "bpe" else None,
+        lang=plan.corpus.lang,
+        roi_size=plan.dump.roi_size,
+        longest=max(utterance.seconds or 0 for utterance in utterances),
+        untrained_stream=_absent_stream(utterances),
+    )
+    training.run(folder, plan.stats_dir, features, say, facts)
+
+
+def _absent_stream(utterances: list[Utterance]) -> str | None:
+    if not any(utterance.source.sound for utterance in utterances):
+        return "audio"
+    return None if any(utterance.source.picture for utterance in utterances) else "video"

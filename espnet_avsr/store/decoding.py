@@ -72,22 +72,20 @@ class SearchRequest:
             if word_lm is None:
                 raise UserError("--lexicon needs a word language model: give --lm FILE")
             word_lm = WordLm(word_lm.lm, Path(self.lexicon))
-        neural_lm = _own_file(model, NEURAL_LM) if self.lm is None else None
+        neural_lm = model.search_file(NEURAL_LM) if self.lm is None else None
         return Decoding(model.name, options, neural_lm=neural_lm, word_lm=word_lm, device=self.device, word_times=True)
 
     def _options(self, model: Model, with_word_lm: bool) -> SearchOptions:
-        own = _own_file(model, DECODE_CONFIG)
-        if self.config:
-            config = load_config(find_config(Path(self.config)))
-        elif own and (read_yaml(own).get("search") == "ngram") == with_word_lm:
-            config = read_yaml(own)
-        else:
-            config = load_config(SHIPPED / f"decode_{'ngram' if with_word_lm else model.default_search}.yaml")
-        options = SearchOptions.of(overridden(config, self.arguments, "--inference_args"))
+        file = find_config(Path(self.config)) if self.config else default_search_file(model, with_word_lm)
+        options = SearchOptions.of(overridden(load_config(file), self.arguments, "--inference_args"))
         if options.tune:
-            raise UserError("decode config key tune needs a valid set: tune in stage 12, and use its pack")
+            raise UserError("decode config key tune needs a valid set: tune in stage 12, and then use that experiment")
         return options
 
 
-def _own_file(model: Model, name: str) -> Path | None:
-    return model.folder / name if model.folder and (model.folder / name).exists() else None
+def default_search_file(model: Model, with_word_lm: bool) -> Path:
+    """The decode config that came with the model, if it suits, and else a shipped one."""
+    own = model.search_file(DECODE_CONFIG)
+    if own and (read_yaml(own).get("search") == "ngram") == with_word_lm:
+        return own
+    return SHIPPED / f"decode_{'ngram' if with_word_lm else model.default_search}.yaml"

@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from espnet_avsr.config.files import read_yaml, write_yaml
+from espnet_avsr.io.digest import digest
 from espnet_avsr.io.errors import UserError
+from espnet_avsr.io.files import read_text, write_lines
 from espnet_avsr.io.tables import read_table
 from espnet_avsr.media.source import SAMPLE_RATE
 from espnet_avsr.models.contract import ModelFacts
@@ -12,6 +14,12 @@ from espnet_avsr.models.families import untrained_model
 from espnet_avsr.text.tokens import BPE_FILE
 
 FORMAT_VERSION = 1  # of experiment folders and packs
+# In an experiment folder:
+IDENTITY = ".identity"  # a digest of all that its training depends on
+SOURCES = "sources.yaml"  # what it starts from; 0.2.0 did not write this
+_MIGRATED_IDENTITY = ".migrated_identity"
+
+_NOT_IN_IDENTITY_OF_0_2 = {"max_epoch", "num_workers", "max_cache_size", "log_interval", "log_level", "use_matplotlib"}
 
 
 def migrate_config(config: dict[str, Any], folder: Path, name: str) -> dict[str, Any]:
@@ -35,3 +43,44 @@ def migrate_config_file(file: Path) -> None:
     stored = read_yaml(file)
     if (migrated := migrate_config(dict(stored), file.parent, str(file.parent))) != stored:
         write_yaml(file, migrated)
+
+
+def recorded_identities(folder: Path) -> list[str]:
+    """The identity that an experiment was trained under, and then the one that it was migrated to, if any."""
+    return [read_text(folder / name).strip() for name in (IDENTITY, _MIGRATED_IDENTITY) if (folder / name).exists()]
+
+
+def is_from_0_2(folder: Path) -> bool:
+    """Whether release 0.2.0 or an earlier one started this experiment."""
+    return (folder / IDENTITY).exists() and not (folder / SOURCES).exists()
+
+
+def awaits_migration(folder: Path) -> bool:
+    return is_from_0_2(folder) and not (folder / _MIGRATED_IDENTITY).exists()
+
+
+def migrate_identity(
+    folder: Path,
+    identity: str,
+    training_data: str,
+    config: dict[str, Any],
+    weight_digests: list[str],
+    noise_files: list[Path],
+) -> bool:
+    """Gives the experiment today's `identity`, if 0.2.0 would have trained in its folder for the same command.
+
+    That release knew pretrained networks and noise by their names. From now on, a change to their content counts.
+    """
+    noises = [(file.name, file.stat().st_size) for file in noise_files]
+    settings = {key: value for key, value in config.items() if key not in _NOT_IN_IDENTITY_OF_0_2}
+    if recorded_identities(folder)[0] != digest(training_data, settings, weight_digests, noises):
+        return False
+    write_lines(folder / _MIGRATED_IDENTITY, [identity])
+    return True
+
+
+def old_lm_folder(folder: Path, lm_data: str, config: dict[str, Any]) -> Path | None:
+    """Where 0.2.0 put the language model of `folder`, if it is there. More logging options were part of its hash."""
+    settings = {key: value for key, value in config.items() if key not in _NOT_IN_IDENTITY_OF_0_2}
+    old = folder.with_name(f"{folder.name.rpartition('_')[0]}_{digest(lm_data, settings)[:6]}")
+    return old if old.exists() else None

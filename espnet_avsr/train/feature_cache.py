@@ -20,7 +20,7 @@ from espnet_avsr.media.source import FRAME_RATE
 from espnet_avsr.nn.frontends.audio_visual import build_branch
 from espnet_avsr.nn.frontends.branch import VideoBranch
 from espnet_avsr.nn.stream import Stream
-from espnet_avsr.runtime.device import device_for
+from espnet_avsr.runtime.device import choose_device, gains_from_bf16
 from espnet_avsr.runtime.parallel import Workers, map_or_raise
 
 VERSION = 1
@@ -33,15 +33,18 @@ class FrozenBranch:
     conf: dict[str, Any] = field(compare=False)
     key: str
     size: int
-    bf16: bool
-    ngpu: int
+    bf16: bool  # whether it may run in bf16, on a worker whose hardware has that
+    device: str | None = None  # as for `choose_device`, so each worker finds its own
 
 
 def fill_cache(
     root: Path, frozen: FrozenBranch, seconds: Mapping[str, float], workers: Workers, say: Callable[[str], None]
 ) -> Path:
     """Store what is missing for the crop files in `seconds`, and return this branch's folder."""
-    folder = root / f"v{VERSION}_{frozen.key}_{'bf16' if frozen.bf16 else 'fp32'}"
+    folder = root / f"v{VERSION}_{frozen.key}_fp32"
+    # Features in float32 suit any training, and stage 10 may have made them on a machine without bf16.
+    if frozen.bf16 and not all(_file(folder, crops).exists() for crops in seconds):
+        folder = root / f"v{VERSION}_{frozen.key}_bf16"
     folder.mkdir(parents=True, exist_ok=True)
     if not (missing := [crops for crops in seconds if not _file(folder, crops).exists()]):
         return folder
@@ -67,15 +70,15 @@ def load_features(folder: Path, crops: str) -> tuple[np.ndarray, np.ndarray]:
 
 @lru_cache(1)
 def _built(frozen: FrozenBranch) -> VideoBranch:
-    return build_branch("video", frozen.conf).to(device_for(frozen.ngpu)).eval()
+    return build_branch("video", frozen.conf).to(choose_device(frozen.device)).eval()
 
 
 @torch.inference_mode()
 def _store(frozen: FrozenBranch, folder: Path, crops: str) -> None:
-    branch, device = _built(frozen), device_for(frozen.ngpu)
+    branch, device = _built(frozen), choose_device(frozen.device)
     lips, face = load_crops(Path(crops), branch.pixels)
     stream = Stream(torch.from_numpy(lips)[None].to(device), torch.from_numpy(face)[None].to(device), FRAME_RATE)
-    with torch.autocast(device.type, torch.bfloat16, enabled=frozen.bf16):
+    with torch.autocast(device.type, torch.bfloat16, enabled=frozen.bf16 and gains_from_bf16(device)):
         features = branch(stream).values[0].half().cpu().numpy()
     with atomic_file(_file(folder, crops)) as partial:
         save_file({"features": features, "face": face}, partial)

@@ -46,7 +46,7 @@ class Training:
 
         video, self._frozen = network.video, None
         if video and args.feature_cache and (key := video.cache_key()) and not augmentation.changes_pixels:
-            self._frozen = FrozenBranch(config["frontend_conf"]["video"], key, video.size, self.bf16, min(self.gpus, 1))
+            self._frozen = FrozenBranch(config["frontend_conf"]["video"], key, video.size, self.bf16)
         self._espnet_keys = model.espnet_keys()
         self._settings = TaskSettings(
             pixels=video.pixels if video else None,
@@ -55,10 +55,10 @@ class Training:
         )
 
     def cache_features(
-        self, root: Path, seconds: Mapping[str, float], workers: Workers, say: Callable[[str], None]
+        self, root: Path, seconds: Mapping[str, float], workers: Workers, device: str | None, say: Callable[[str], None]
     ) -> Path | None:
         """The folder with the features of these crop files; None if the config's features cannot be cached."""
-        return fill_cache(root, self._frozen, seconds, workers, say) if self._frozen else None
+        return fill_cache(root, replace(self._frozen, device=device), seconds, workers, say) if self._frozen else None
 
     def run(
         self, folder: Path, stats: Path, features: Path | None, say: Callable[[str], None], facts: ModelFacts

@@ -105,6 +105,6 @@ def test_noise_that_training_hears_is_refused_for_testing(cli, tmp_path):
         (tmp_path / name).parent.mkdir()
         soundfile.write(tmp_path / name, np.sin(np.arange(4000.0)), 16_000)
     options = ["--asr_args", f"--augment_conf noise_folder={tmp_path}/heard", "--noise_folder", tmp_path / "tested"]
-    assert "training hears" in cli.refused(
+    assert "also noise for training" in cli.refused(
         "run", "--workdir", tmp_path, *SMALL, *options, "--test_sets", "test_noise_0dB"
     )

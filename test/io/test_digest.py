@@ -11,6 +11,7 @@ def reads(monkeypatch):
     """The files that are read. Even one that was just written may be remembered."""
     files, read = [], digest.content_digest
     monkeypatch.setattr(digest, "_SETTLING_SECONDS", -1)
+    monkeypatch.setattr(digest, "_BYTES_WORTH_SAVING", 1)
     monkeypatch.setattr(digest, "content_digest", lambda path: files.append(path.name) or read(path))
     return files
 

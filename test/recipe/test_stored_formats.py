@@ -40,6 +40,21 @@ def test_a_work_folder_of_release_0_1_goes_on_with_nothing_made_again(old_work, 
     assert "resuming after epoch 2" in cli("run", *OPTIONS, "--asr_args", "--max_epoch 3").out
 
 
+def test_an_experiment_that_0_2_knew_by_names_is_found_and_then_known_by_content(old_work, cli):
+    with tarfile.open(STORED / "noisy_experiment_0.2.tar.xz") as archive:
+        archive.extractall(filter="data")
+    command = ["run", *OPTIONS, "--asr_args"]
+    arguments = "--max_epoch 1 --augment_conf noise_folder=noise --use_tensorboard"
+    for logging in ("false", "true"):  # the command that made it, and then another logging option
+        printed = cli(*command, f"{arguments} {logging}").out
+        assert "exp/asr_tiny_char_4126cb is up to date" in printed and "utterances in" not in printed
+    noise = old_work / "noise/hum.wav"
+    noise.write_bytes(noise.read_bytes()[:-1] + b"\1")
+    assert "no model has been trained" in cli.refused(*command, f"{arguments} false", "--stage", 12)
+    cli("run", "--stop_stage", 3, "--asr_config", "train_avsr")  # which takes larger crops than 0.2.0 stored
+    assert "is up to date" in cli("run", *OPTIONS, "--stage", 12).out
+
+
 def test_its_model_transcribes_as_it_is_and_its_feature_cache_opens(old_work):
     (model,) = old_work.glob("exp/asr_tiny_*")
     key, text = min(read_table(next(model.glob("decode_*/test/text"))).items())
