@@ -13,6 +13,7 @@ export class CaptionList {
   #rows = new Map(); // by caption id: {element, field, caption, overlaps}
   #caret = null; // {id, from, to}, counted in the field's text, which can hold spaces that the caption does not
   #playing = [];
+  #isBeingClicked = false;
 
   constructor(container, rowTemplate, original) {
     this.#container = container;
@@ -21,6 +22,12 @@ export class CaptionList {
     document.addEventListener("selectionchange", () => this.#rememberCaret());
     container.addEventListener("focusout", (event) => this.#rememberCaret(event.target));
     container.addEventListener("focusin", (event) => this.#enter(event.target));
+    container.addEventListener("mousedown", () => {
+      this.#isBeingClicked = true;
+      setTimeout(() => {
+        this.#isBeingClicked = false;
+      });
+    });
   }
 
   /** The id of the caption whose row holds `element`. */
@@ -57,6 +64,8 @@ export class CaptionList {
       row.element.remove();
       this.#rows.delete(id);
     }
+    const hasSpeakers = track.captions.some((caption) => caption.speaker !== null);
+    this.#container.classList.toggle("with-speakers", hasSpeakers);
     let previousElement = null;
     let latestEnd = 0;
     for (const caption of track.captions) {
@@ -131,7 +140,8 @@ export class CaptionList {
     if (!element.matches(".text")) return;
     const id = this.idOf(element);
     if (this.#caret?.id !== id) this.#caret = { id, from: 0, to: 0 };
-    this.#showCaret();
+    // Firefox has by now put the caret where the click was.
+    if (!this.#isBeingClicked) this.#showCaret();
     this.#markCurrent(id);
   }
 
