@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -22,6 +23,7 @@ SEGMENTS = [
     segment("ертең* ауылға барамыз.*", 6.0),
     segment("Ауа таза.", 12.0),
 ]
+OLD_PAGE = json.loads((ROOT / "test/stored/page_edits_0.2.json").read_text("utf-8"))
 MARKUP = ["</script><script>document.title='ran'</script>", "-->", "&amp;", "<b>"]
 NAME = '<script>alert(1)<\\script> #1 50% "ә".mp4'
 
@@ -324,20 +326,47 @@ def test_a_saved_file_opens_again(page, tmp_path):
     assert page.locator(".edited").count() == 1
 
 
-def test_edits_that_version_0_2_stored_open(open_editor, sound, tmp_path):
-    stored = json.loads((ROOT / "test/stored/page_edits_0.2.json").read_text())
-    words = tuple(Word(*word) for word in stored["words"])
-    spoken = Segment(0, stored["duration"], " ".join(word.text for word in words), ("audio",), words)
-    page = open_editor([spoken], Path(shutil.copy(sound, tmp_path / stored["file"])), stored["duration"])
-    page.evaluate("entries => Object.assign(localStorage, entries)", stored["localStorage"])
-    page.reload()
-    assert " ".join(texts(page)).split() == stored["text"].split()
-    assert set(stored["doubtful"]) <= set(doubtful(page))
+@pytest.fixture
+def open_after_version_0_2(open_editor, sound, tmp_path):
+    """Opens a page of the words that OLD_PAGE was made from, after `change`, in a browser that has its edits."""
+
+    def open_page(change):
+        words = tuple(change([Word(*word) for word in OLD_PAGE["words"]]))
+        spoken = Segment(0, OLD_PAGE["duration"], " ".join(word.text for word in words), ("audio",), words)
+        page = open_editor([spoken], Path(shutil.copy(sound, tmp_path / OLD_PAGE["file"])), OLD_PAGE["duration"])
+        page.evaluate("entries => Object.assign(localStorage, entries)", OLD_PAGE["localStorage"])
+        page.reload()
+        return page
+
+    return open_page
+
+
+def test_edits_that_version_0_2_stored_open(open_after_version_0_2):
+    page = open_after_version_0_2(lambda words: words)
+    assert " ".join(texts(page)).split() == OLD_PAGE["text"].split()
+    assert set(OLD_PAGE["doubtful"]) <= set(doubtful(page))
     assert "Сау" not in doubtful(page)  # its caption was confirmed
+    assert page.locator("#old-edits").is_hidden()
     page.locator(".text").first.focus()
     press(page, "Alt+r")
     page.reload()  # the old edits are taken over only once
     assert texts(page)[0].startswith("Бүгін ауа райы жақсы.")
+
+
+def test_they_are_offered_if_a_new_recognition_has_other_times_and_one_more_caption(open_after_version_0_2):
+    page = open_after_version_0_2(
+        lambda words: [Word("Ал.", 0, 0.2, 1), *(replace(w, start=w.start + 1.01, end=w.end + 1.01) for w in words)]
+    )
+    assert page.locator(".edited").count() == 0
+    page.click("#old-edits button")
+    assert page.locator("#old-edits").is_hidden()
+    page.reload()
+    assert " ".join(texts(page)).split() == ["Ал.", *OLD_PAGE["text"].split()]
+
+
+def test_they_are_not_offered_for_another_recording(open_after_version_0_2):
+    page = open_after_version_0_2(lambda words: [replace(word, text=f"х{word.text}") for word in words])
+    assert (page.locator(".edited").count(), page.locator("#old-edits").is_hidden()) == (0, True)
 
 
 def test_a_full_storage_loses_nothing_and_says_so(page, tmp_path):
@@ -420,10 +449,13 @@ def test_saved_captions_become_training_data(form, open_editor, data, tmp_path, 
     )
     press(page, "Alt+ArrowDown")
     page.keyboard.type("blue.")
-    saved = save(page, tmp_path, form)
-    cli("corpus", "import", recording, saved, "--out", tmp_path / "corpus", "--speaker", "s", "--nj", 1)
-    transcripts = [file.read_text() for file in sorted(tmp_path.glob("corpus/s/*.txt"))]
-    assert " ".join(transcripts).split() == ["bin", "blue.", "at", "f", "three", "soon."]
+    for name in ("Айгүл", "Dr. Smith"):
+        press(page, "Alt+p")
+        page.keyboard.type(name)
+        press(page, "Enter Tab")
+    cli("corpus", "import", recording, save(page, tmp_path, form), "--out", tmp_path / "corpus", "--nj", 1)
+    transcripts = {file.parent.name: file.read_text() for file in tmp_path.glob("corpus/*/*.txt")}
+    assert transcripts == {"Айгүл": "bin blue.\n", "Dr._Smith": "at f three soon.\n"}
 
 
 def test_a_format_that_browsers_cannot_play_gets_a_copy(open_editor, data, tmp_path):

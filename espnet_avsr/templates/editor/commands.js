@@ -101,6 +101,11 @@ function editingCommands(editor) {
     restore: () => showChange(editor, editCurrent(captions.restore, editor.original)),
     startHere: () => editCurrent(captions.setStart, editor.player.time),
     endHere: () => editCurrent(captions.setEnd, editor.player.time),
+    takeOldEdits: () =>
+      showChange(
+        editor,
+        editor.apply(() => editor.offeredTrack),
+      ),
     askRestoreAll: () => element("restore-all").showModal(),
     restoreAll() {
       element("restore-all").close();

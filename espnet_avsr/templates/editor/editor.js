@@ -4,6 +4,7 @@ import { createTrack, difference, findCaption, Refusal } from "editor/captions.j
 import { History } from "editor/history.js";
 import { message } from "editor/language.js";
 import { CaptionList } from "editor/list.js";
+import { findOldEdits } from "editor/migration.js";
 import { Player } from "editor/player.js";
 import { EditStore, SafeStorage } from "editor/storage.js";
 import { wordAt, wordsOf } from "editor/words.js";
@@ -19,13 +20,15 @@ export class Editor extends EventTarget {
   storage = new SafeStorage(() => localStorage);
   playerMovedLast = false; // more recently than the caret
   #store;
+  #oldEdits;
   #followFrom = 0;
 
   constructor(data) {
     super();
     this.original = createTrack(data.cues, data.duration);
     this.#store = new EditStore(this.storage, data.key, this.original);
-    this.#store.migrate(data.oldPage);
+    this.#oldEdits = this.#store.isEmpty ? findOldEdits(this.storage, this.original, data.oldPage) : null;
+    if (this.#oldEdits?.isCertain) this.#store.save(this.original, this.#oldEdits.track);
     this.history = new History(this.#store.load());
     this.list = new CaptionList(element("captions"), element("row"), this.original);
     const onTime = () => this.#followRecording();
@@ -37,6 +40,12 @@ export class Editor extends EventTarget {
 
   get track() {
     return this.history.track;
+  }
+
+  /** The track with edits of version 0.2 that may be of this recording, for as long as nothing else is edited. */
+  get offeredTrack() {
+    if (this.#oldEdits?.isCertain !== false) return null;
+    return this.history.undoSteps.length === 0 ? this.#oldEdits.track : null;
   }
 
   /** The caption with the caret, or before there is a caret, the one that is being played. */

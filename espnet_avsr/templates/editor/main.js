@@ -40,6 +40,7 @@ function showTools() {
   const { current, history } = editor;
   element("undo").disabled = history.undoSteps.length === 0;
   element("redo").disabled = history.redoSteps.length === 0;
+  element("old-edits").hidden = !editor.offeredTrack;
   element("unsaved").hidden = !editor.storage.hasUnwritten;
   for (const edge of ["start", "end"]) {
     element(edge).value = current ? formatTime(current[edge]).replace(/^00:/, "") : "";

@@ -2,20 +2,9 @@
 //   format        2
 //   caption:<id>  a caption that differs from the recogniser's, as JSON, or null if it was deleted
 // Each caption has its own entry, so that two tabs do not write over each other's work.
-//
-// Version 0.2 stored no format, and for its own captions "<number>" with the text and "<number>:confirmed".
+// migration.js reads what version 0.2 stored.
 
-import {
-  confirm,
-  difference,
-  findCaption,
-  joinWithNext,
-  recognisedWords,
-  replaceCaptions,
-  sameCaption,
-  setText,
-} from "editor/captions.js";
-import { joinWords, wordsOf } from "editor/words.js";
+import { difference, recognisedWords, replaceCaptions, sameCaption } from "editor/captions.js";
 
 const FORMAT = "2";
 const UNDO_STEPS_KEPT = 500; // over a reload
@@ -75,7 +64,7 @@ export class EditStore {
 
   /** `original` is the recogniser's track. */
   constructor(storage, key, original) {
-    this.prefix = prefixOf(key);
+    this.prefix = `espnet-avsr:${key}:`;
     this.#storage = storage;
     this.#original = original;
     this.#words = new Map(recognisedWords(original).map((word) => [word.index, word]));
@@ -106,31 +95,6 @@ export class EditStore {
     this.#storage.write([...entries, [`${this.prefix}format`, FORMAT]]);
   }
 
-  /**
-   * Takes over the edits of a page of version 0.2, once. `oldPage` has its `key`, and `wordCounts` for its captions.
-   * The old entries stay, so the old page keeps working.
-   */
-  migrate(oldPage) {
-    if (!this.isEmpty) return;
-    const entries = this.#storage.read(prefixOf(oldPage.key));
-    let track = this.#original;
-    const confirmedWords = new Set();
-    // From the last caption to the first, so that an edit does not move the words that are still to be edited.
-    let to = this.#words.size;
-    for (const [number, count] of [...oldPage.wordCounts.entries()].reverse()) {
-      const from = to - count;
-      if (entries.has(String(number))) track = replaceWords(track, from, to, entries.get(String(number)));
-      if (entries.has(`${number}:confirmed`)) {
-        for (let index = from; index < to; index++) confirmedWords.add(index);
-      }
-      to = from;
-    }
-    for (const { id, recognised } of track.captions) {
-      if (recognised.every((word) => confirmedWords.has(word.index))) track = confirm(track, id);
-    }
-    this.save(this.#original, track);
-  }
-
   /** `tabStorage` belongs to one tab, as the history does. */
   saveHistory(tabStorage, history) {
     const lists = [history.undoSteps, history.redoSteps].map((steps) => {
@@ -149,24 +113,6 @@ export class EditStore {
   #decode = (stored) => ({ ...stored, recognised: stored.recognised.map((index) => this.#words.get(index)) });
 }
 
-function prefixOf(key) {
-  return `espnet-avsr:${key}:`;
-}
-
 function mapStep(step, convert) {
   return { removed: step.removed.map(convert), added: step.added.map(convert) };
-}
-
-/** Replaces the track's words from number `from` up to `to`. If several captions hold them, these are joined. */
-function replaceWords(track, from, to, text) {
-  const holding = track.captions.filter((caption) =>
-    caption.recognised.some(({ index }) => from <= index && index < to),
-  );
-  const { id, recognised } = holding[0];
-  let edited = track;
-  for (let joins = 1; joins < holding.length; joins++) edited = joinWithNext(edited, id);
-  const words = wordsOf(findCaption(edited, id));
-  const before = words.slice(0, from - recognised[0].index);
-  const after = words.slice(to - recognised[0].index);
-  return setText(edited, id, `${joinWords(before)} ${text} ${joinWords(after)}`);
 }

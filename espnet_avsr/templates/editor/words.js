@@ -74,7 +74,7 @@ function shareTime(words, start, end) {
 }
 
 /** For each text, its recognised word or null, by the longest common subsequence. Case and punctuation do not count. */
-function matchWords(texts, recognised) {
+export function matchWords(texts, recognised) {
   const typed = texts.map(bareWord);
   const original = recognised.map((word) => bareWord(word.text));
   // common[i][j] is the number of matches among the typed words from i on and the original words from j on.
