@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-import torch
-from torchaudio.functional import forced_align
 
 from espnet_avsr.search.interface import Hypothesis, Posteriors, Word
 from espnet_avsr.text.tokens import ctc_frames, letters_of
@@ -30,6 +28,9 @@ class Spoken:
 
 def best_path(log_probs: np.ndarray, ids: Sequence[int], blank: int) -> tuple[np.ndarray, np.ndarray]:
     """The token of each frame, and the first frame of each of `ids`."""
+    import torch  # Whisper times its own words, and starts faster without torch
+    from torchaudio.functional import forced_align
+
     scores = torch.from_numpy(np.ascontiguousarray(log_probs, np.float32))
     path = forced_align(scores[None], torch.tensor([ids]), blank=blank)[0][0].numpy()
     return path, np.flatnonzero((path != blank) & (path != np.r_[blank, path[:-1]]))

@@ -13,17 +13,18 @@ if TYPE_CHECKING:
     from espnet_avsr.transcribe.recognizer import Recognizer
 
 # The options that can change the words. Each is a keyword of `Recognizer.load` too.
-_NAMES = ("model", "lang", "lm", "lexicon", "punctuation", "digits", "inference_config", "inference_args")
+_NAMES = ("model", "lang", "lm", "lexicon", "punctuation", "digits", "hotwords", "inference_config", "inference_args")
 
 
 def add_recognizer_options(parser: Parser) -> None:
     add = parser.add_argument
     add("--model", default=PUBLISHED, help=f"an exp/asr_<tag> folder, pack, export or hub name (default: {PUBLISHED})")
-    add("--lang", type=str.lower, help="of the published models (kk, ru or rukk), or for Whisper (default: kk)")
+    add("--lang", type=str.lower, help="kk (the default), ru or rukk; for Whisper also any other code, or auto")
     add("--lm", help="a word n-gram, ARPA or KenLM's binary; 'none' turns off the model's own")
     add("--lexicon", help="its words, with or without spellings; a binary model needs them")
     add("--punctuation", help="a model of 'punctuate train', to add marks and capitals")
     add("--digits", action="store_true", help="write Kazakh and Russian numbers as digits")
+    add("--hotwords", metavar="FILE", help="names and terms to prefer, one on each line")
     add("--inference_config", help="the search, as for stage 12")
     add("--inference_args", default="", help='changes to it, such as "--beam_size 5"')
     parser.add_device()

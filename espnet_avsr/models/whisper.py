@@ -1,26 +1,41 @@
 """The Whisper family: as it is published, or fine-tuned by the recipe."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Self
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
+from espnet_avsr.io.cache import files_key, load_cached
+from espnet_avsr.io.digest import digest
 from espnet_avsr.io.errors import UserError
+from espnet_avsr.io.hub import find_file
 from espnet_avsr.models.contract import ModelFacts, SearchSetup, TrainableModel
-from espnet_avsr.runtime.device import choose_device
+from espnet_avsr.runtime.device import choose_device, is_cpu
 
 if TYPE_CHECKING:
     from espnet_avsr.nn.whisper import WhisperNetwork
-    from espnet_avsr.search.interface import Search
+    from espnet_avsr.search.interface import ModelInfo, Search
+    from espnet_avsr.search.whisper.engine import Engine
+    from espnet_avsr.search.whisper.onnx_engine import OnnxEngine
+    from espnet_avsr.search.whisper.search import Encode
+
+_WEIGHT_SUFFIXES = (".safetensors", ".bin")
+_SETTING_SUFFIXES = (".json", ".txt")
 
 
 class Whisper(TrainableModel):
-    default_search = "avsr"
+    default_search = "whisper"
     own_tokens = "Whisper's"
     network: "WhisperNetwork"
+    search_lang: str | None = None  # in place of the config's language: another one, "rukk" or "auto"
 
     @classmethod
     def pretrained(cls, name: str, lang: str) -> Self:
         """A Whisper model of transformers, by its hub name or folder."""
-        return cls({"frontend_conf": {"audio": {"name": name}}, **asdict(ModelFacts([], lang=lang))}, name)
+        facts = ModelFacts([], lang="kk" if lang in ("rukk", "auto") else lang)
+        model = cls({"frontend_conf": {"audio": {"name": name}}, **asdict(facts)}, name)
+        model.search_lang = lang
+        return model
 
     @property
     def has_ctc(self) -> bool:
@@ -40,6 +55,49 @@ class Whisper(TrainableModel):
         return construct(WhisperNetwork, branches.get("audio"), "frontend_conf.audio", **facts)
 
     def search(self, setup: SearchSetup) -> "Search":
-        from espnet_avsr.search.whisper import WhisperSearch
+        from espnet_avsr.search.interface import ModelInfo
 
-        return WhisperSearch(self.network.to(choose_device(setup.device)), self.info, setup.options, setup.word_times)
+        engine = self.engine(setup)
+        facts = {key: self.config[key] for key in ("roi_size", "longest", "lang")}
+        return self.search_with(engine, ModelInfo(**facts, parameters=engine.assets.facts.parameters), setup)
+
+    def search_with(
+        self, engine: "Engine[Any]", info: "ModelInfo", setup: SearchSetup, encode: "Encode | None" = None
+    ) -> "Search":
+        """`encode` may give the encoder's output for a clip that has a face."""
+        from espnet_avsr.search.whisper.search import WhisperSearch
+
+        return WhisperSearch(engine, info, setup.options, self.search_lang or info.lang, encode)
+
+    def engine(self, setup: SearchSetup) -> "Engine[Any]":
+        """On a CPU, int8 graphs that load without torch. Otherwise the network itself."""
+        if setup.options.precision == "auto" and is_cpu(setup.device):
+            return self._onnx_engine
+        from espnet_avsr.search.whisper.torch_engine import TorchEngine
+
+        net = self.network.tower.net.to(choose_device(setup.device))
+        return TorchEngine(net.half() if setup.options.precision == "auto" else net, self.network.processor.tokenizer)
+
+    @cached_property
+    def _onnx_engine(self) -> "OnnxEngine":
+        from espnet_avsr.search.whisper.onnx_engine import GRAPHS_VERSION, OnnxEngine, convert
+
+        def make(folder: Path) -> None:
+            convert(self.network.tower.net, self.network.processor.tokenizer, folder)
+
+        settings = self.config["frontend_conf"]["audio"]
+        window = self.config["longest"] if settings.get("window") == "training" else None
+        key = digest(GRAPHS_VERSION, window, files_key(self._source_files(settings["name"])))
+        engine = load_cached(f"whisper-{key}", make, OnnxEngine)
+        vars(self).pop("network", None)  # frees the float32 weights, if the conversion has loaded them
+        return engine
+
+    def _source_files(self, name: str) -> list[Path]:
+        """All that the network is made from."""
+        folder = config.parent if (config := find_file(name, "config.json")) else None
+        has_weights = folder and any(file.suffix in _WEIGHT_SUFFIXES for file in folder.iterdir())
+        if not has_weights or (self.weights and not self.weights.is_file()):
+            self.network  # noqa: B018 (this downloads the files, or says what is missing)
+        assert folder
+        files = sorted(file for file in folder.iterdir() if file.suffix in _WEIGHT_SUFFIXES + _SETTING_SUFFIXES)
+        return [*files, self.weights] if self.weights else files

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from espnet_avsr.io.errors import UserError, first_line
@@ -15,6 +16,7 @@ from espnet_avsr.io.progress import counted
 if TYPE_CHECKING:
     import torch
 
+_GPU_DRIVER_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # of NVIDIA, of AMD, and of any GPU under WSL
 DEVICE_HELP = "cpu, cuda, cuda:N or auto (default: a GPU if there is one that works, and else the CPU)"
 
 
@@ -37,6 +39,14 @@ def choose_device(name: str | None = None) -> "torch.device":
     if device.type == "cuda" and (problem := _gpu_problem(device.index or 0)):
         raise UserError(f"--device {name}: {problem}; give --device cpu to run without a GPU")
     return device
+
+
+def is_cpu(name: str | None) -> bool:
+    """Whether `choose_device` gives the CPU. This loads torch only on a machine that has a GPU driver."""
+    name = parse_device(name)
+    if name == "cpu" or (name is None and not any(Path(file).exists() for file in _GPU_DRIVER_FILES)):
+        return True
+    return choose_device(name).type == "cpu"
 
 
 def gpus_to_use(ngpu: int | None) -> int:

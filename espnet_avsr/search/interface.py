@@ -61,6 +61,7 @@ class Hypothesis:
     score: float = 0.0
     posteriors: Posteriors | None = None
     words: tuple[Word, ...] = ()  # from a recogniser that times them itself
+    lang: str | None = None  # from a model that chooses among languages
 
 
 class Search(Protocol):

@@ -20,7 +20,7 @@ def tuned(
     """The options with the fewest word errors, and their WER. Of equals, the nearest to `options` wins."""
 
     def rank(tried: SearchOptions) -> tuple[float, float]:
-        search.configure(tried)
+        search.options = tried
         pairs = zip(references, log_probs, strict=True)
         counts = Counts.total(align(said.split(), search.search(each)[0].split()).counts for said, each in pairs)
         distance = abs(tried.lm_weight - options.lm_weight) + abs(tried.word_score - options.word_score)

@@ -1,6 +1,6 @@
 """Setting up a model's search: from what a user asks for, and from what came with the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,9 @@ class Decoding:
     device: str | None = None
     lang: str | None = None
     word_times: bool = False
+
+    def with_hotwords(self, hotwords: tuple[str, ...]) -> "Decoding":
+        return replace(self, options=replace(self.options, hotwords=self.options.hotwords + hotwords))
 
     def load(self) -> "Search":
         return self.search_of(load_model(self.model, self.lang, self.checkpoint))

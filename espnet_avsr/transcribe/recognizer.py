@@ -1,7 +1,7 @@
 """The Python API."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import batched
 from pathlib import Path
@@ -15,6 +15,7 @@ from espnet_avsr.io.errors import UserError
 from espnet_avsr.media.source import FRAME_RATE, SAMPLE_RATE
 from espnet_avsr.models.published import PUBLISHED
 from espnet_avsr.runtime.device import within_memory
+from espnet_avsr.search.hotwords import read_hotwords
 from espnet_avsr.search.interface import Search, Word
 from espnet_avsr.store.decoding import SearchRequest
 from espnet_avsr.store.folder import TIMING
@@ -59,21 +60,25 @@ class Recognizer:
         inference_config: str | Path | None = None,
         inference_args: str = "",
         device: str | None = None,
+        hotwords: str | os.PathLike[str] | Iterable[str] | None = None,
     ) -> "Recognizer":
         """Load a model. Whatever cannot be loaded raises UserError.
 
         model: an `exp/asr_<tag>` folder, a pack, an export, the published Kazakh-Russian models (a folder or a hub
             name), or a CTC or Whisper model of transformers. The published models are TorchScript, which is code.
-        lang: which of the published models (kk, ru or rukk), or the language that Whisper is to write.
+        lang: which of the published models (kk, ru or rukk), or the language that Whisper is to write: a code, rukk
+            for Kazakh and Russian, or auto.
         lm, lexicon: a word n-gram (ARPA or KenLM's binary) and its words. "none" turns off the model's own.
         punctuation: a model of `punctuate train`, to add marks and capitals.
         digits: write numbers as digits.
         inference_config, inference_args: the search, as for stage 12.
         device: "cpu", "cuda" or "cuda:N". The default is a GPU if there is one that works.
+        hotwords: names and terms to prefer, as a list, or as a file with one on each line.
         """
+        preferred = () if hotwords is None else read_hotwords(hotwords)
         loaded = load_model(model, lang)
         request = SearchRequest(lm, lexicon, inference_config, inference_args, device)
-        search = request.decoding_for(loaded).search_of(loaded)
+        search = request.decoding_for(loaded).with_hotwords(preferred).search_of(loaded)
         timing = loaded.folder / TIMING / FILE if loaded.folder else None
         boundaries = Boundaries.load(timing) if timing and timing.exists() else None
         if punctuation is None:

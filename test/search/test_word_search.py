@@ -9,6 +9,7 @@ from espnet_avsr.config.files import SHIPPED, load_config
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.search.interface import Posteriors
 from espnet_avsr.search.kenlm import build_ngram
+from espnet_avsr.search.ngram import read_order
 from espnet_avsr.search.options import SearchOptions, WordLm
 from espnet_avsr.search.tuning import tuned
 from espnet_avsr.search.word_search import WordSearch
@@ -91,3 +92,30 @@ def test_word_times_and_confidences():
     assert (doubtful.text, doubtful.letters) == ("бала", [0.04, 0.06, 0.1, 0.12])
     assert sure.letters == pytest.approx([0.26, 0.28, 0.36])  # a last letter that CTC put off is brought back
     assert doubtful.confidence < 0.5 < 0.99 < sure.confidence
+
+
+def test_a_hotword_needs_no_place_in_the_lexicon_or_the_lm(lm):
+    search = WordSearch(canonical(SYMBOLS), len(SYMBOLS) - 1, None, lm, PRUNED, ["пет", "бет ал", "мал"])
+    for said in ("бала|пет|мал", "бет|ал|ет", "бата|ал"):
+        text, ids, _ = search.search(spelling(said))
+        assert (text, "".join(SYMBOLS[n] for n in ids)) == (said.replace("|", " "), said)
+    assert search_of(lm).search(spelling("бала|пет|мал"))[0] != "бала пет мал"
+
+
+def test_the_order_is_read_from_either_kind_of_file(lm):
+    assert read_order(lm.lm) == read_order(lm.lm.with_suffix(".arpa")) == 2
+
+
+def test_a_large_lexicon_is_cached_by_its_content_and_remade_if_damaged(lm, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    lexicon, entries = tmp_path / "words", tmp_path / "espnet-avsr/converted"
+
+    def words_with(first_word):
+        lexicon.write_text(f"{first_word}\nмал" + " " * 2**20)
+        return search_of(WordLm(lm.lm, lexicon)).search(spelling([*"ба", "лт", *"а|мал"]))[0]
+
+    assert [words_with(word) for word in ("бала", "бата", "бала")] == ["бала мал", "бата мал", "бала мал"]
+    assert len(list(entries.iterdir())) == 2
+    for file in entries.glob("*/keys.npy"):
+        file.write_bytes(b"cut off")
+    assert words_with("бата") == "бата мал"

@@ -13,8 +13,9 @@ import torch
 from tiny import QUICK, SMALL
 
 from espnet_avsr import Recognizer, UserError
+from espnet_avsr.corpus.data_dir import read_data_dir
 from espnet_avsr.io.tables import read_table
-from espnet_avsr.media.clip import Clip
+from espnet_avsr.media.clip import Clip, load
 from espnet_avsr.media.sound import read_sound
 from espnet_avsr.models.published import PUBLISHED_REVISION, PublishedModel
 from espnet_avsr.search.kenlm import build_ngram
@@ -208,9 +209,10 @@ def test_whisper_is_fine_tuned_decoded_and_packed(work, cli):
     printed = cli("run", "--stage", 11, "--stop-stage", 14, *SMALL, *options, "--asr_tag", "w").err
     first, second = map(float, re.findall(r"/2: loss ([\d.]+)", printed))
     assert second < first
-    key, video = min(read_table(work / "data/test/video.scp").items())
-    decoded = read_table(next(work.glob("exp/asr_w/*/test/text")))[key]
-    assert Recognizer.load(work / "exp/asr_w/asr_w.zip").transcribe(video).text == decoded != ""
+    utterance = read_data_dir(next(work.glob("dump/raw*/test")), work)[0]
+    decoded = read_table(next(work.glob("exp/asr_w/*/test/text")))[utterance.id]
+    search = Decoding(work / "exp/asr_w/asr_w.zip", SearchOptions(search="whisper", beam_size=1)).load()
+    assert search.decode([load(utterance.source, True, None)])[0].text == decoded != ""
 
 
 def test_short_answers_are_speech(english, data):
