@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, starmap
 
 from espnet_avsr.search.interface import Word
 from espnet_avsr.text.sentence_ends import ends_sentence, is_abbreviation, is_title
@@ -20,6 +20,7 @@ _LINGER_SECONDS = 0.3  # and stays this long after its last
 _PAUSE_SECONDS = 0.6  # a pause this long ends a caption
 _PAUSE_AFTER_TITLE_SECONDS = 2.0  # but after "Mr." it takes this long
 _COMMA_SECONDS = 0.2  # a comma counts as so much pause
+_MIN_WORDS_AFTER_BREAK = 3  # so that a sentence's last word gets no caption of its own
 _NO_BREAK_SPACE = "\u00a0"
 
 
@@ -95,10 +96,12 @@ def _closes_caption(word: Word, following: Word) -> bool:
 def _best_break(words: Sequence[Word], start: int, last_stop: int) -> int:
     """Where to end a caption that can go no further than `last_stop`. Of equal places, the latest is best."""
 
-    def quality(stop: int) -> tuple[bool, bool, float]:
+    def quality(stop: int) -> tuple[bool, bool, bool, float]:
         in_second_half = stop > (start + last_stop) // 2
+        rest = words[stop : stop + _MIN_WORDS_AFTER_BREAK]
+        leaves_enough = len(rest) == _MIN_WORDS_AFTER_BREAK and not any(starmap(_closes_caption, pairwise(rest)))
         pause = round(_pause(words[stop - 1], words[stop]), 1)
-        return not is_abbreviation(words[stop - 1].text), in_second_half, pause
+        return not is_abbreviation(words[stop - 1].text), in_second_half, leaves_enough, pause
 
     return max(range(last_stop, start, -1), key=quality)
 

@@ -65,6 +65,11 @@ def test_a_short_answer_of_another_speaker_starts_early_in_the_silence_before_it
     assert [(cue.start, cue.end) for cue in cues] == [(1.5, 2.2), (2.2, 3.5)]
 
 
+def test_a_sentences_last_word_gets_no_caption_of_its_own():
+    text = "of a public penance before they could be admitted to the communion of the donatists."
+    assert [len(cue.words) for cue in cues_of(transcript(segment(evenly(text))))] == [12, 3]
+
+
 def test_two_people_who_talk_at_once_share_the_time():
     first, second = (segment(evenly("бір екі үш төрт", 1.0), start, name) for start, name in [(0, "S1"), (0.2, "S2")])
     assert [(cue.start, cue.end) for cue in cues_of(transcript(first, second))] == [(0, 2.0), (2.0, 4.2)]
