@@ -23,6 +23,7 @@ from espnet_avsr.recipe.lm_stages import language_models
 from espnet_avsr.recipe.plan import DATA_DIGEST, Plan
 from espnet_avsr.recipe.search_files import keep_search
 from espnet_avsr.recipe.step import Step, say, stamp_of
+from espnet_avsr.recipe.trained_data import require_unseen
 from espnet_avsr.runtime.device import choose_device, describe_device, within_memory
 from espnet_avsr.runtime.parallel import Workers, cores, map_or_raise
 from espnet_avsr.search.options import SearchOptions
@@ -128,6 +129,7 @@ def _decoding_workers(plan: Plan) -> Iterator[Workers]:
 
 def _decode_set(test_set: HeldOut, system_digest: str, workers: Workers, folder: Path) -> None:
     plan = test_set.plan
+    require_unseen(plan, test_set.base)
     items = test_set.items()
     search = search_config(plan)
     decoding = decoding_of(plan, search)

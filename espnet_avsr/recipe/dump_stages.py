@@ -19,6 +19,7 @@ from espnet_avsr.recipe.data_stage import require_training_data
 from espnet_avsr.recipe.erased import is_marked
 from espnet_avsr.recipe.plan import DATA_DIGEST, Plan
 from espnet_avsr.recipe.step import STAMP, Step, report_left_out, say, stamp_of
+from espnet_avsr.recipe.training_checks import barred_from_training
 from espnet_avsr.text.tokens import write_bpe_tokens, write_char_tokens
 
 
@@ -56,9 +57,9 @@ def extract_clips(plan: Plan) -> Iterator[Step]:
 def select_utterances(plan: Plan) -> Iterator[Step]:
     limits = (plan.dump.min_wav_duration, plan.dump.max_wav_duration)
 
-    def make(name: str, folder: Path) -> None:
+    def make(name: str, barred: dict[str, str], folder: Path) -> None:
         utterances = read_data_dir(plan.work.org(name), plan.work.root)
-        left_out = unfit_for_training(utterances, *limits) if plan.is_train_set(name) else {}
+        left_out = barred | unfit_for_training(utterances, *limits) if plan.is_train_set(name) else {}
         kept = [u for u in utterances if u.id not in left_out]
         if not kept:
             raise UserError(f"no utterance is left in {name}; the first, {min(left_out)}: {left_out[min(left_out)]}")
@@ -70,8 +71,9 @@ def select_utterances(plan: Plan) -> Iterator[Step]:
         say(f"{name}: {summary(kept)}{lost}")
 
     for name in plan.sets:
-        inputs = (data_dir_digest(plan.work.org(name)), plan.is_train_set(name) and limits)
-        yield Step(plan.work.raw / name, inputs, partial(make, name))
+        barred = barred_from_training(plan) if plan.is_train_set(name) else {}
+        inputs = (data_dir_digest(plan.work.org(name)), plan.is_train_set(name) and limits, *sorted(barred))
+        yield Step(plan.work.raw / name, inputs, partial(make, name, barred))
 
 
 def list_tokens(plan: Plan) -> Iterator[Step]:

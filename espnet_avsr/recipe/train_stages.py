@@ -19,8 +19,10 @@ from espnet_avsr.models.contract import ModelFacts
 from espnet_avsr.recipe.erased import HEARD_NOISE, TRAINED_ON, Marks, speaker_mark, utterance_mark
 from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.step import Step, report_left_out, say
+from espnet_avsr.recipe.trained_data import signatures_to_record
+from espnet_avsr.recipe.training_checks import require_faces
 from espnet_avsr.recipe.word_times import fit_word_times
-from espnet_avsr.store.folder import TRAIN_CONFIG, default_checkpoint
+from espnet_avsr.store.folder import TRAIN_CONFIG, TRAINED_DATA, default_checkpoint
 from espnet_avsr.store.migrations import SOURCES, recorded_identities
 from espnet_avsr.text.tokens import BPE_FILE, Tokenizer
 
@@ -72,9 +74,10 @@ def _shapes_step(plan: Plan) -> Step:
 
 
 def _write_shapes(plan: Plan, folder: Path) -> None:
+    require_faces(plan)
     tokenizer = Tokenizer(plan.token_dir)
     streams = plan.model.streams
-    left_out = {}
+    left_out: dict[str, str] = {}
     for part, dump in _dumps(plan).items():
         utterances = [_with_streams(utterance, streams) for utterance in read_data_dir(dump, plan.work.root)]
         unfit = unfit_for_training(utterances, 0, plan.dump.max_wav_duration, tokenizer.split)
@@ -124,10 +127,12 @@ def _training_step(plan: Plan) -> Step:
 
 def _train(plan: Plan, folder: Path) -> None:
     training = plan.training
+    signatures = signatures_to_record(plan)
     features = _cache_features(plan)
     utterances = [u for part in _dumps(plan) for u in read_data_dir(plan.stats_dir / part, plan.work.root)]
     plan.setup.record_in(folder, plan.training_data())
     Marks(folder / TRAINED_ON).add(mark for u in utterances for mark in (speaker_mark(u.speaker), utterance_mark(u.id)))
+    write_lines(folder / TRAINED_DATA, signatures)
     Marks(folder / HEARD_NOISE).add(plan.setup.noise_digests)
     write_yaml(folder / TRAIN_CONFIG, plan.config)
     shutil.copytree(plan.token_dir, folder, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)

@@ -12,6 +12,7 @@ from espnet_avsr.store.migrations import migrate_config
 CONFIG = "config.yaml"  # builds the model
 TRAIN_CONFIG = "train.yaml"  # the user's config, flat
 DECODE_CONFIG = "decode.yaml"
+TRAINED_DATA = "trained_data.txt"  # a signature of each utterance that the model was trained on
 PACKED_WEIGHTS = "model.safetensors"
 NEURAL_LM = "lm"
 PRETRAINED = "towers"  # the folder of pretrained networks, in a pack and in exp/

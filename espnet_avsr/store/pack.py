@@ -13,7 +13,15 @@ from espnet_avsr.config.files import write_yaml
 from espnet_avsr.models.contract import ModelFacts, TrainableModel
 from espnet_avsr.models.families import MODEL_KEYS
 from espnet_avsr.nn.checkpoint import save_weights
-from espnet_avsr.store.folder import CONFIG, NEURAL_LM, PACKED_WEIGHTS, PRETRAINED, TRAIN_CONFIG, pretrained_confs
+from espnet_avsr.store.folder import (
+    CONFIG,
+    NEURAL_LM,
+    PACKED_WEIGHTS,
+    PRETRAINED,
+    TRAIN_CONFIG,
+    TRAINED_DATA,
+    pretrained_confs,
+)
 from espnet_avsr.store.language_model import load_lm
 from espnet_avsr.text.tokens import BPE_FILE, TOKENS_FILE
 
@@ -28,7 +36,7 @@ def write_model(model: TrainableModel, train_config: Mapping[str, Any], folder: 
     kept = {"format_version", *MODEL_KEYS, *model.espnet_keys(), *(field.name for field in fields(ModelFacts))}
     write_yaml(folder / CONFIG, _portable({key: value for key, value in model.config.items() if key in kept}))
     write_yaml(folder / TRAIN_CONFIG, _portable(train_config))
-    for name in (TOKENS_FILE, BPE_FILE):
+    for name in (TOKENS_FILE, BPE_FILE, TRAINED_DATA):
         if (model.folder / name).exists():
             shutil.copyfile(model.folder / name, folder / name)
 

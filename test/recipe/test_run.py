@@ -7,6 +7,7 @@ import av
 import pytest
 import soundfile
 from filelock import FileLock
+from small_corpora import put_sound
 from tiny import QUICK, ROOT, SMALL, TINY
 
 from espnet_avsr.io.tables import read_table, write_table
@@ -150,12 +151,13 @@ def test_what_is_left_out_is_listed_and_counted(corpus, data, cli, tmp_path):
             shutil.copy(data / "awkward" / f"{name}.mp4", folder)
             (folder / f"{name}.txt").write_text("сөз " * (60 if name == "reference" else 1), "utf-8")
     (corpus / "train/voice02/001.txt").unlink()
+    put_sound(corpus / "train/voice01/no_face.wav", seconds=3)  # so that it is not the test set's recording
     printed = cli("run", "--corpus", corpus, "--workdir", tmp_path, *TINY).out
     assert read_table(tmp_path / "data/left_out.txt").keys() == {"voice01-cut_off", "voice05-cut_off", "voice02-001"}
     unfit = read_table(tmp_path / "dump/raw/train/left_out.txt")
-    assert [reason.split(":")[0] for reason in unfit.values()] == ["too short", "its text cannot be aligned"]
-    assert "3 utterances left out" in printed
-    assert "2 utterances left out" in printed
+    same_lips = "it is the same recording as voice05-no_audio in the held-out set test"
+    assert [reason.split(":")[0] for reason in unfit.values()] == ["too short", same_lips, "its text cannot be aligned"]
+    assert printed.count("3 utterances left out") == 2
     assert read_table(tmp_path / "dump/raw/org/train/masked.txt") == {
         "voice01-no_audio": "no sound",
         "voice01-no_face": "no face",
