@@ -51,9 +51,10 @@ def main(args: argparse.Namespace) -> int:
     recipe_options.settle_roi_size([run.plan for run in runs], shared.roi_size)
     folder = first.work.exp / f"report_{design.name}"
     with first.work.locked(), digests_kept_in(first.digests_file):
+        first.work.remember_results()
         failed = run_study(runs, args.runs)
         if done := [run for run in runs if str(run) not in failed]:
-            notes += [f"The run of {name} failed, and is not in the tables." for name in failed]
+            notes += [f"The run of {name} failed, and is not in the tables: {error}" for name, error in failed.items()]
             Report(design, TestSet.of(done[0].plan), [Outcome.of(run) for run in done]).write(folder, notes)
             print(f"\nReport: {shown(folder / 'report.html')}, with report.md, tables.tex and CSV files beside it")
     for name, error in failed.items():

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
     data.add_arguments(parser)
+    add("--expdir", type=absolute, help="holds the models and results (default: exp in the work folder)")
     add("--data_script", type=absolute, help="a script that does stage 1 (run.sh passes local/data.sh)")
     add("--train_set", type=folder_name, help="default: train")
     add("--valid_set", type=folder_name, help="default: dev")
@@ -64,7 +65,7 @@ def plan_of(args: argparse.Namespace) -> "Plan":
     from espnet_avsr.recipe.workdir import Workdir
 
     run = _with_device(RunOptions(**data.given(args, RunOptions)))
-    work = Workdir(args.workdir)
+    work = Workdir(args.workdir, args.expdir)
     corpus = work.corpus_options(data.given(args, CorpusOptions), run.stage)
     # Scoring a named model takes the stored clips as they are, so that it does not outdate the user's experiments.
     dump = work.dump_options(data.given(args, DumpOptions), LAST_STAGE if run.names_its_model else run.stage)

@@ -39,7 +39,7 @@ def main(args: argparse.Namespace) -> int:
         return 0
     if args.device and ":" in args.device:
         raise UserError(f"--device {args.device} would put every rank on one GPU: give --device cuda")
-    with ranks.together(args.workdir / "exp"):
+    with ranks.together(args.expdir or args.workdir / "exp"):
         if ranks.rank == 0:
             args.ngpu = args.ngpu and 1  # each rank has one of them
             _run(args)

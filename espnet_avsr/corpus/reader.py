@@ -39,7 +39,7 @@ def read_corpus(
         utterance, typed = result
         utterances.append(utterance)
         if (entry.lang or lang) == "kk":
-            kazakh_texts[entry.id] = Typed(typed, entry.speaker, _transcript_location(entry))
+            kazakh_texts[entry.id] = Typed(typed, entry.speaker, transcript_location(entry))
     left_out |= lost_letters(kazakh_texts)
     return [utterance for utterance in utterances if utterance.id not in left_out], left_out
 
@@ -57,10 +57,10 @@ def _read(entry: Entry, lang: str, layout: str, clean: Cleaner | None) -> tuple[
         raise entry.problem
     _check_files(entry)
     lang = entry.lang or lang
-    typed = _typed_text(entry, layout) if clean else ""
+    typed = typed_text(entry, layout) if clean else ""
     text = clean(typed, lang) if clean else ""
     if clean and not text:
-        raise UserError(f"{_transcript_location(entry)} has no words: type what is said, or remove the clip", "empty")
+        raise UserError(f"{transcript_location(entry)} has no words: type what is said, or remove the clip", "empty")
     file = entry.media[0]
     found = probe(Path(file))
     seconds = min(found.seconds, entry.span.end or found.seconds) - entry.span.start
@@ -85,7 +85,7 @@ def _check_files(entry: Entry) -> None:
             raise UserError(f"{' and '.join(shown(Path(path)) for path in paths)} share a name: keep one", "duplicate")
 
 
-def _typed_text(entry: Entry, layout: str) -> str:
+def typed_text(entry: Entry, layout: str) -> str:
     if entry.text is not None:
         return entry.text
     if not entry.transcripts:
@@ -99,7 +99,7 @@ def _typed_text(entry: Entry, layout: str) -> str:
     return typed if words is None else words
 
 
-def _transcript_location(entry: Entry) -> str:
+def transcript_location(entry: Entry) -> str:
     if entry.transcripts:
         return shown(Path(entry.transcripts[0]))
     return f"the transcript of {entry.location} in {entry.rows[-1]}" if entry.rows else entry.location

@@ -13,6 +13,7 @@ from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text
 from espnet_avsr.io.tables import read_table
 from espnet_avsr.media.source import SOUND_SUFFIXES, VIDEO_SUFFIXES, file_behind, is_kaldi_specifier
+from espnet_avsr.models.contract import NGRAM, SEARCH
 from espnet_avsr.recipe.erased import TRAINED_ON, Marks, speaker_mark, utterance_mark
 from espnet_avsr.recipe.step import STAMP
 from espnet_avsr.recipe.workdir import Workdir
@@ -114,29 +115,35 @@ class WorkdirSearch:
         return theirs, others
 
     def _find_in_results(self) -> None:
-        exp = self.work.exp
-        for stats in exp.glob("*_stats_*"):  # the stages make them again
+        for stats in self._results_named("*_stats_*"):  # the stages make them again
             if any(self._filtered(file, ()) is not None for file in stats.rglob("*") if file.is_file()):
                 self.erasure.remove.add(stats)
-        for reference in exp.glob("*/*/*/score_wer/ref.trn"):
+        for reference in self._in_results("*/*/score_wer/ref.trn"):
             scored = read_text(reference)
             if any(f"{key})" in scored for key in self.target.utterances):
-                self.erasure.remove |= {*reference.parents[1].glob("score_*"), *exp.glob("report_*")}
-        for hypotheses in exp.glob("*/*/*/text"):
+                self.erasure.remove |= {*reference.parents[1].glob("score_*"), *self._results_named("report_*")}
+        for hypotheses in self._in_results("*/*/text"):
             self.filter_tables(hypotheses.parent.glob("*"))
-        self.erasure.remove |= set(exp.glob("asr_*/pretraining/*/*clusters"))
-        for plots in exp.glob("*/att_ws/*"):
+        self.erasure.remove |= set(self._in_results("pretraining/*/*clusters"))
+        for plots in self._in_results("att_ws/*"):
             if original(plots.name) in self.target.utterances:
                 self.erasure.remove |= {plots, plots.parents[1] / "tensorboard"}  # which has the same plots
 
     def _find_models(self, was_trained_on: bool) -> None:
         """Subword tokens and the word n-gram spell out words of the transcripts, and are quick to make again."""
         marks = marks_of(self.target)
-        models = [file.parent for file in sorted(self.work.exp.glob(f"*/{TRAINED_ON}")) if marks & Marks(file).read()]
-        self.erasure.remove |= {model for model in models if model == self.work.ngram}
-        self.erasure.models = [model for model in models if model != self.work.ngram]
+        models = [file.parent for file in self._in_results(TRAINED_ON) if marks & Marks(file).read()]
+        self.erasure.remove |= {model for model in models if model.name == self.work.ngram.name}
+        self.erasure.models = [model for model in models if model.name != self.work.ngram.name]
         if was_trained_on or models:
+            self.erasure.remove |= {copy.parent for copy in self._in_results(f"{SEARCH}/{NGRAM}")}
             self.erasure.remove |= {file.parent for file in self.work.data.glob(f"token_list/*/{BPE_FILE}")}
+
+    def _results_named(self, pattern: str) -> list[Path]:
+        return [folder for folder in self.work.result_folders() if folder.match(pattern)]
+
+    def _in_results(self, pattern: str) -> list[Path]:
+        return [path for folder in self.work.result_folders() for path in folder.glob(pattern)]
 
     def _filtered(self, file: Path, recordings: Collection[str]) -> str | None:
         """The text of a table without the target's lines; None if it has none."""

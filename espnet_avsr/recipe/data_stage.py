@@ -23,6 +23,7 @@ from espnet_avsr.io.progress import counted
 from espnet_avsr.io.tables import read_table, write_table
 from espnet_avsr.media.source import SOUND_SUFFIXES, VIDEO_SUFFIXES
 from espnet_avsr.recipe.corpus_record import DEMO, CorpusRecord
+from espnet_avsr.recipe.edited import find_edited_transcript
 from espnet_avsr.recipe.erased import is_marked
 from espnet_avsr.recipe.options import CorpusOptions
 from espnet_avsr.recipe.split_history import History
@@ -72,9 +73,24 @@ def prepare_data(work: Workdir, options: CorpusOptions, jobs: int) -> None:
             stamp_of(split_file.parent) == digest(read_split(split_file))
             and all((work.data / name / "text").exists() for name in facts.get("sets", SETS))
             and (facts["listing"] == listing if facts else _data_dirs_agree(work, entries))
+            and not find_edited_transcript(entries, layout, options.lang, work.data, _is_untouched)
         )
 
     Step(work.data, inputs, make, in_place=True, is_whole=is_whole).run()
+
+
+def refuse_edited_transcripts(work: Workdir) -> None:
+    """For a run that skips stage 1. New recordings do not stop it, and nor does a corpus that is out of reach."""
+    options = work.corpus_options({}, stage=1)
+    record = work.corpus_record()
+    if not (stamp_of(work.data) and record.root.is_dir()):
+        return
+    try:
+        layout, entries = record.list_entries(options.corpus_layout)
+    except UserError:  # stage 1 will say what is wrong with it
+        return
+    if edited := find_edited_transcript(entries, layout, options.lang, work.data, _is_untouched):
+        raise UserError(f"{edited} was edited after stage 1 read it: run from --stage 1")
 
 
 @contextmanager

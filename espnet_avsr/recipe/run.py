@@ -13,7 +13,7 @@ from espnet_avsr.io.files import shown
 from espnet_avsr.io.progress import duration
 from espnet_avsr.recipe import dump_stages, lm_stages, train_stages
 from espnet_avsr.recipe.checks import check_configs
-from espnet_avsr.recipe.data_stage import prepare_data
+from espnet_avsr.recipe.data_stage import prepare_data, refuse_edited_transcripts
 from espnet_avsr.recipe.decode_stage import decode
 from espnet_avsr.recipe.options import DEFAULT_TEST_SETS
 from espnet_avsr.recipe.pack_stage import pack
@@ -74,8 +74,10 @@ def run_recipe(plan: Plan) -> None:
         plan.run = plan.run.for_submitting()
     plan.check_sets()
     with plan.work.locked():
+        plan.work.remember_results(plan.run.asr_exp)
         if plan.run.stage > 1:
             _drop_absent_default_sets(plan)
+            refuse_edited_transcripts(plan.work)
         for number in range(1, in_range[0]):
             _require_up_to_date(plan, number, wanted)
         check_configs(plan, wanted)

@@ -14,8 +14,9 @@ from espnet_avsr.corpus.layouts import corpus_language
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, shown, write_lines
 from espnet_avsr.recipe.corpus_record import DEMO, CorpusRecord
-from espnet_avsr.recipe.erased import Marks
+from espnet_avsr.recipe.erased import TRAINED_ON, Marks
 from espnet_avsr.recipe.options import CorpusOptions, DumpOptions
+from espnet_avsr.recipe.step import STAMP
 
 # The stage that uses each of the dump options.
 _DUMP_STAGES = {"speed_perturb_factors": 2, "roi_size": 3, "sync": 3, "min_wav_duration": 4, "max_wav_duration": 4}
@@ -24,6 +25,7 @@ _DUMP_STAGES = {"speed_perturb_factors": 2, "roi_size": 3, "sync": 3, "min_wav_d
 @dataclass(frozen=True)
 class Workdir:
     root: Path
+    expdir: Path | None = None  # in place of exp/
 
     @property
     def data(self) -> Path:
@@ -47,7 +49,7 @@ class Workdir:
 
     @property
     def exp(self) -> Path:
-        return self.root / "exp"
+        return self.expdir or self.root / "exp"
 
     @property
     def ngram(self) -> Path:
@@ -98,6 +100,24 @@ class Workdir:
             "dump", self._recall("dump") | {k: v for k, v in asdict(options).items() if _DUMP_STAGES[k] == stage}
         )
 
+    def remember_results(self, experiment: Path | None = None) -> None:
+        """Notes where `--expdir` and `--asr_exp` put results, so that erasure finds them."""
+        places = self._recall("results")
+        for folder, kind in ((self.expdir, "expdir"), (experiment, "experiment")):
+            if folder:  # a path within the work folder moves with it
+                places[str(folder.relative_to(self.root) if folder.is_relative_to(self.root) else folder)] = kind
+        self._remember("results", places)
+
+    def result_folders(self) -> list[Path]:
+        """The experiments, language models, statistics and reports of all its runs, wherever they are."""
+        folders = set((self.root / "exp").glob("*/"))
+        for place, kind in self._recall("results").items():
+            if kind == "experiment":
+                folders.add(self.root / place)
+            else:  # it may hold the user's own folders too
+                folders |= {folder for folder in (self.root / place).glob("*/") if _is_result(folder)}
+        return sorted(folders)
+
     def _has_moved_to(self, corpus: str) -> bool:
         """Whether the corpus that was read last is gone, and its training files are in the same places in `corpus`."""
         earlier = self.corpus_record().corpus
@@ -114,3 +134,7 @@ class Workdir:
     def _remember(self, topic: str, options: dict[str, Any]) -> None:
         if options != self._recall(topic):
             write_lines(self.data / f".{topic}.json", [json.dumps(options)])
+
+
+def _is_result(folder: Path) -> bool:
+    return any((folder / name).exists() for name in (STAMP, TRAINED_ON, "report.html"))

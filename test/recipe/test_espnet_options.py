@@ -38,6 +38,19 @@ def test_a_downloaded_pack_gives_the_words_of_transcribe(pack, test_set_alone, c
     assert "utterances in" not in cli("run", "--download_model", pack, "--stage", 12).out
 
 
+def test_results_go_to_expdir_and_erasure_finds_them_there(corpus, cli, model, tmp_path, monkeypatch):
+    shutil.copytree(corpus / "voice01", tmp_path / "held_out/test/voice01")
+    monkeypatch.chdir(tmp_path)
+    expdir = tmp_path / "results"
+    cli("run", "--corpus", "held_out", "--download_model", model, "--expdir", expdir, "--nj", 1)
+    assert (expdir / "RESULTS.md").exists() and not (tmp_path / "exp").exists()
+    texts = read_table(tmp_path / "data/test/text")
+    write_table(expdir / "notes/a/b/text", texts)
+    cli("corpus", "erase", "--utterance", min(texts), "--yes")
+    assert read_table(next(expdir.glob("asr_*/decode_*/test/text"))).keys() == texts.keys() - {min(texts)}
+    assert read_table(expdir / "notes/a/b/text") == texts
+
+
 def test_processes_decode_as_one_does(work, cli, model):
     cli("run", "--stage", 12, *TINY, "--test_sets", "test", "--inference_nj", 2, "--inference_args", "--batch_size 2")
     found = read_table(next(work.glob("exp/*/decode_avsr_batch_size_2_*/test/text")))

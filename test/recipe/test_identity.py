@@ -11,7 +11,7 @@ from tiny import QUICK, SMALL, TINY
 from espnet_avsr.cli import run
 from espnet_avsr.cli.parser import Parser
 from espnet_avsr.cli.recipe_options import plan_of, settle_roi_size
-from espnet_avsr.io.tables import read_table
+from espnet_avsr.io.tables import read_table, write_table
 from espnet_avsr.store.decoding import SearchRequest
 from espnet_avsr.store.loader import load_model
 
@@ -100,6 +100,23 @@ def test_a_recording_that_keeps_its_size_and_date_is_read_again(corpus, cli, tmp
     change_one_byte(tmp_path / min(read_table(tmp_path / "data/test/wav.scp").values()))
     cli("run", *options)
     assert read_table(tmp_path / "dump/raw/org/test/wav.scp") != before
+
+
+@pytest.mark.parametrize("corrected_by_hand", [False, True])
+def test_a_transcript_edited_in_the_corpus_stops_a_later_stage(corrected_by_hand, corpus, cli, tmp_path):
+    cli("run", "--corpus", corpus, "--workdir", tmp_path, "--stop_stage", 1, "--nj", 1)
+    later = ["run", "--workdir", tmp_path, "--stage", 2, "--stop_stage", 2]
+    texts = read_table(tmp_path / "data/train/text")
+    if corrected_by_hand:
+        write_table(tmp_path / "data/train/text", {**texts, max(texts): "түзету"})
+    for file in corpus.glob("*/*.txt"):
+        file.chmod(0o600)
+    shutil.copytree(corpus / "voice01", corpus / "newcomer")
+    transcript = corpus.joinpath(*min(texts).split("-")).with_suffix(".txt")
+    transcript.write_text(transcript.read_text("utf-8").upper() + "!", "utf-8")
+    cli(*later)  # none of that changed a word
+    transcript.write_text("басқа сөз", "utf-8")
+    assert f"{transcript} was edited after stage 1 read it: run from --stage 1" in cli.refused(*later)
 
 
 def test_an_experiment_transcribes_with_the_search_of_its_report(work, cli):
