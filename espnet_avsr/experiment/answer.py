@@ -22,7 +22,7 @@ def details(findings: Findings) -> list[str]:
     best = findings.ranking()[0]
     sentences = []
     if findings.shown_wer(best) >= _USELESS_WER:
-        sentences.append("No system has learnt to recognise this speech, so their order means little.")
+        sentences.append("No system has learnt to recognise this speech, so the figures mean little.")
     if len(findings.runs) == 1:
         return sentences
     sentences += [_verdict(findings, condition) for condition in _conditions_to_report(findings)[1:]]

@@ -76,6 +76,7 @@ def test_a_failed_run_does_not_stop_the_others(work, cli):
         "error: full, seed 0: without: audio" in cli("experiment", "mine.yaml", "--systems", "full,audio", status=2).err
     )
     assert [row["System"] for row in rows(work / "exp/report_mine/errors.csv")] == ["audio"]
+    assert "failed, and is not in the tables: without: audio" in (work / "exp/report_mine/report.md").read_text()
 
 
 @pytest.mark.parametrize(
