@@ -16,7 +16,8 @@ _FULL_DISK_FREE_BYTES = 1 << 20
 
 def shown(path: Path) -> str:
     """A path as the user would type it from here."""
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    here = str(Path.cwd())  # compared as text, which is much quicker, since this runs for each file of a corpus
+    return "." if str(path) == here else str(path).removeprefix(here.rstrip(os.sep) + os.sep)
 
 
 def read_text(path: Path) -> str:
