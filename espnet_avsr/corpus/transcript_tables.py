@@ -41,6 +41,7 @@ def with_table_transcripts(root: Path, entries: list[Entry], tables: Sequence[Pa
     rows_of: dict[str, list[Row]] = defaultdict(list)  # by the clip's first file
     unmatched = []
     table_problem = None
+    spellings: dict[str, str] = {}
     for table in tables:
         try:
             rows = _read_rows(table, clips)
@@ -49,6 +50,10 @@ def with_table_transcripts(root: Path, entries: list[Entry], tables: Sequence[Pa
             continue
         for row in rows:
             found = clips.named_by(row)
+            if speaker := row.cells.get("speaker"):
+                # "Aigul" and "aigul." are one person, who must not be in both train and test.
+                typed = unicodedata.normalize("NFKC", speaker).casefold().rstrip(".")
+                row.cells["speaker"] = spellings.setdefault(typed, speaker)
             if len(found) == 1:
                 rows_of[found[0].files[0]].append(row)
             else:

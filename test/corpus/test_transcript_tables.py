@@ -55,6 +55,12 @@ def test_a_table_can_name_the_speakers_and_the_sets(stage_1, tmp_path):
     assert (sets_of(tmp_path)["test"], sets_of(tmp_path, "text")["train"]) == ({"b", "d"}, {"бес"})
 
 
+def test_a_speaker_is_one_person_however_their_cells_are_typed(tmp_path):
+    put_speakers(tmp_path, "clips", clips=3, text=None)
+    (tmp_path / "t.csv").write_text("file,text,speaker\n1,а,Aigul\n2,б,aigul.\n3,в, AIGUL\n", "utf-8")
+    assert list(read(tmp_path)[0]) == ["Aigul-1", "Aigul-2", "Aigul-3"]
+
+
 def test_each_speaker_or_set_can_have_a_table(tmp_path):
     put_speakers(tmp_path, "a", "b", clips=1, text=None)
     for speaker, text in {"a": "бір", "b": "екі"}.items():
