@@ -84,7 +84,7 @@ def _listed_media(work: Workdir) -> list[tuple[str, Path]]:
 
 
 def _by_their_files(work: Workdir, entries: Sequence[Entry]) -> dict[str, str]:
-    """The speaker of each utterance whose file is in the corpus. Release 0.2.0 gave some speakers the same id."""
+    """The speaker of each utterance whose file is in the corpus. Version 0.2.0 gave some speakers the same id."""
     speakers = {file: entry.speaker for entry in entries for file in entry.media}
     ids = {key for file in work.data.glob("[!.]*/utt2spk") for key in read_table(file)}
     return {

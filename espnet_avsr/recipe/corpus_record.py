@@ -53,7 +53,7 @@ class CorpusRecord:
 
     @property
     def erased(self) -> Marks:
-        """Release 0.2.0 kept one list for the whole work folder. It holds for each corpus that that release read."""
+        """Version 0.2.0 kept one list for the whole work folder. It holds for each corpus that it read."""
         is_older = self.corpus is None or self.split_files() or not (self.data / "splits").exists()
         return Marks(self._folder / "erased", self.data / ".erased" if is_older and not self.facts() else None)
 
@@ -64,7 +64,7 @@ class CorpusRecord:
         return [file for by in ("speaker", "utterance") if (file := self.split_file(by)).exists()]
 
     def facts(self) -> dict[str, Any]:
-        """Empty if stage 1 has not read this corpus, or only that of release 0.2.0 has."""
+        """Empty if stage 1 has not read this corpus, or only that of version 0.2.0 has."""
         return json.loads(read_text(self._folder / _FACTS)) if (self._folder / _FACTS).exists() else {}
 
     def recordings(self) -> dict[str, Recording]:
@@ -88,7 +88,7 @@ class CorpusRecord:
 
     def save(self, recordings: Mapping[str, Recording], **facts: object) -> None:
         if self.erased.read():
-            self.erased.add([])  # takes over those of release 0.2.0
+            self.erased.add([])  # takes over those of version 0.2.0
         write_table(
             self.recordings_file, {key: f"{each.content} {each.own_set or _NO_SET}" for key, each in recordings.items()}
         )

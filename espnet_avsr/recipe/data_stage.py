@@ -139,7 +139,7 @@ def _report_erased(count: int) -> None:
 
 
 def _data_dirs_agree(work: Workdir, entries: Sequence[Entry]) -> bool:
-    """Whether data dirs of release 0.2.0 can stay: their files have the ids of today, and none held out is in train."""
+    """Whether data dirs of version 0.2.0 can stay: their files have the ids of today, and none held out is in train."""
     by_file = {path: entry for entry in entries for path in entry.media}
     for name in SETS:
         for key, path in media_table(work.data / name):

@@ -103,7 +103,7 @@ def _recordings_in_data_dirs(
     utterances: Sequence[Utterance],
     now: Mapping[str, Recording],
 ) -> dict[str, Recording]:
-    """Release 0.2.0 kept no hashes. Its data dirs tell a recording by its place in the corpus, words and duration."""
+    """Version 0.2.0 kept no hashes. Its data dirs tell a recording by its place in the corpus, words and duration."""
     if not last_read.split_files():
         return {}
     try:

@@ -127,7 +127,7 @@ def _parsed(content: bytes) -> list[str]:
 
 
 def _training_set_of_older_experiment(model: Path) -> list[Utterance] | None:
-    """Up to release 0.2.0 there was no record. Stage 10's folder beside the experiment lists its stored clips."""
+    """Up to version 0.2.0 there was no record. Stage 10's folder beside the experiment lists its stored clips."""
     config = read_yaml(model / CONFIG) if (model / CONFIG).is_file() else {}
     for shapes in config.get("train_shape_file") or ():
         folder = model.resolve().parent.joinpath(*Path(shapes).parts[-3:-1])
