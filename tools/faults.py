@@ -26,23 +26,45 @@ from espnet_avsr.corpus.demo.generate import generate
 from espnet_avsr.recipe.options import LAST_STAGE
 from espnet_avsr.runtime.parallel import cores
 
-_QUICK = "--use_matplotlib false --max_epoch"
-_OPTIONS = ["--stop_stage", "14", "--nj", "2", "--speed_perturb_factors", "1.0 1.1", "--ngpu", "0"]
-_OPTIONS += ["--use_lm", "true", "--lm_args", f"{_QUICK} 3 --lm_conf unit=32", "--use_ngram", "true"]
-_OPTIONS += ["--asr_config", "train_small", "--asr_args", f"{_QUICK} 4", "--inference_config", "decode_avsr"]
-_OPTIONS += ["--test_sets", "test test_babble_0dB", "--inference_args", "--beam_size 2"]
-_CHECKPOINT = 0  # in place of a stage
+_EPOCHS = 4
+_OPTIONS = {
+    "stop_stage": LAST_STAGE,
+    "nj": 2,
+    "ngpu": 0,
+    "speed_perturb_factors": "1.0 1.1",
+    "use_lm": "true",
+    "lm_args": "--use_matplotlib false --max_epoch 3 --lm_conf unit=32",
+    "use_ngram": "true",
+    "asr_config": "train_small",
+    "asr_args": f"--use_matplotlib false --max_epoch {_EPOCHS}",
+    "inference_config": "decode_avsr",
+    "inference_args": "--beam_size 2",
+    "test_sets": "test test_babble_0dB",
+}
+_LONG_STAGES = [3, 11]  # the first kills fall in these
+_SECONDS_TO_EXIT = 5  # for the processes that a killed run had started
+
+
+@dataclass(frozen=True)
+class Moment:
+    """When to kill a run: after this share of a stage or, with no stage, while that epoch's checkpoint is written."""
+
+    stage: int | None
+    share: float
 
 
 @dataclass(frozen=True)
 class Undisturbed:
+    """A run that was not killed, to compare with."""
+
     corpus: Path
     seconds: dict[int, float]  # of each stage
     outputs: dict[str, bytes]
 
 
 def start(corpus: Path, work: Path) -> "subprocess.Popen[str]":
-    command = [sys.executable, "-m", "espnet_avsr", "run", "--corpus", str(corpus), "--workdir", str(work), *_OPTIONS]
+    options = {"corpus": corpus, "workdir": work, **_OPTIONS}
+    command = [sys.executable, "-m", "espnet_avsr", "run", *(f"--{name}={value}" for name, value in options.items())]
     env = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONUNBUFFERED": "1"}
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env)
 
@@ -59,8 +81,9 @@ def outputs_of(work: Path) -> dict[str, bytes]:
     return {str(file.relative_to(work)): file.read_bytes() for file in files} | weights
 
 
-def undisturbed(scratch: Path) -> Undisturbed:
-    generate(corpus := scratch / "corpus", 1, speakers=5, clips=4)
+def run_undisturbed(scratch: Path) -> Undisturbed:
+    corpus = scratch / "corpus"
+    generate(corpus, 1, speakers=5, clips=4)
     with start(corpus, scratch / "whole") as run:
         lines = [(line, time.monotonic()) for line in run.stdout or ()]
     if run.returncode:
@@ -71,17 +94,18 @@ def undisturbed(scratch: Path) -> Undisturbed:
 
 
 def kill(
-    run: "subprocess.Popen[str]", work: Path, stage: int, share: float, whole: Undisturbed
+    run: "subprocess.Popen[str]", work: Path, moment: Moment, whole: Undisturbed
 ) -> tuple[str, list[psutil.Process]]:
     """Returns what it had printed, and the processes that it had started."""
-    printed, cue = "", f"Stage {stage}:" if stage else f"  epoch {1 + int(4 * share)}/4"
+    printed = ""
+    cue = f"Stage {moment.stage}:" if moment.stage else f"  epoch {1 + int(_EPOCHS * moment.share)}/{_EPOCHS}"
     for line in run.stdout or ():
         printed += line
         if line.startswith(cue):
             break
     children = psutil.Process(run.pid).children(recursive=True)
-    if stage:
-        time.sleep(share * whole.seconds[stage])
+    if moment.stage:
+        time.sleep(moment.share * whole.seconds[moment.stage])
         children = psutil.Process(run.pid).children(recursive=True)
     else:  # an epoch's line comes just before its checkpoint
         checkpoint = next(work.glob("exp/asr_train_*")) / "checkpoint.pth"
@@ -91,26 +115,33 @@ def kill(
     return printed + run.communicate()[0], children
 
 
-def trial(whole: Undisturbed, plan: tuple[int, float]) -> tuple[str, list[str]]:
+def trial(whole: Undisturbed, moment: Moment) -> tuple[str, list[str]]:
     """Where the kill fell, and what went wrong."""
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
-        printed, children = kill(start(whole.corpus, work), work, *plan, whole)
-        faults = ["a process outlived it"] * any(map(_lives, psutil.wait_procs(children, 5)[1]))
-        torn = any(not zipfile.is_zipfile(file) for file in work.glob("exp/*/*.pth") if not file.is_symlink())
-        where = f"stage {re.findall(r'^Stage (\d+)', printed, re.MULTILINE)[-1]}{', a checkpoint half written' * torn}"
+        printed, children = kill(start(whole.corpus, work), work, moment, whole)
+        faults = []
+        if any(map(_is_alive, psutil.wait_procs(children, _SECONDS_TO_EXIT)[1])):
+            faults.append("a process outlived it")
+        where = f"stage {re.findall(r'^Stage (\d+)', printed, re.MULTILINE)[-1]}"
+        if any(not zipfile.is_zipfile(file) for file in work.glob("exp/*/*.pth") if not file.is_symlink()):
+            where += ", a checkpoint half written"
         clips = {file: file.stat().st_mtime_ns for file in work.glob("dump/clips/*/[!.]*")}
         with start(whole.corpus, work) as again:
             output = again.communicate()[0]
         if again.returncode:
             return where, [f"it did not finish: {output.strip().rpartition('\n')[2]}"]
-        faults += ["a stored clip was made again"] * any(file.stat().st_mtime_ns != at for file, at in clips.items())
+        if any(file.stat().st_mtime_ns != written_at for file, written_at in clips.items()):
+            faults.append("a stored clip was made again")
         epochs = [set(re.findall(r"^  epoch (\d+/\d+):", text, re.MULTILINE)) for text in (printed, output)]
-        faults += ["more than an epoch was lost"] * (len(epochs[0] & epochs[1]) > 1)
-        return where, faults + ["its results differ"] * (outputs_of(work) != whole.outputs)
+        if len(epochs[0] & epochs[1]) > 1:
+            faults.append("more than an epoch was lost")
+        if outputs_of(work) != whole.outputs:
+            faults.append("its results differ")
+        return where, faults
 
 
-def _lives(process: psutil.Process) -> bool:
+def _is_alive(process: psutil.Process) -> bool:
     return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
 
 
@@ -118,12 +149,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name, default in {"kills": 30, "seed": 0, "jobs": cores()}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
-    args, failed = parser.parse_args(), 0
+    args = parser.parse_args()
     rng = random.Random(args.seed)
-    stages = cycle([3, 11, *rng.sample([n for n in range(1, LAST_STAGE + 1) if n not in (3, 11)], LAST_STAGE - 2)])
-    plans = [(next(stages) if number % 5 else _CHECKPOINT, rng.random()) for number in range(args.kills)]
+    other_stages = [stage for stage in range(1, LAST_STAGE + 1) if stage not in _LONG_STAGES]
+    stages = cycle([*_LONG_STAGES, *rng.sample(other_stages, len(other_stages))])
+    moments = [Moment(next(stages) if number % 5 else None, rng.random()) for number in range(args.kills)]
+    failed = 0
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(args.jobs) as threads:
-        for number, (where, faults) in enumerate(threads.map(partial(trial, undisturbed(Path(scratch))), plans), 1):
+        for number, (where, faults) in enumerate(
+            threads.map(partial(trial, run_undisturbed(Path(scratch))), moments), 1
+        ):
             print(f"kill {number}, in {where}: {'; '.join(faults) or 'recovered'}", flush=True)
             failed += bool(faults)
     print(f"{args.kills - failed} of {args.kills} recovered with the same results")

@@ -33,7 +33,8 @@ def borrowed_networks(config: dict[str, Any], root: Path, lang: str) -> list[Bor
     """Changes each pretrained network's name in `config` to one that works from anywhere. Copies will be in `root`."""
     borrowed = []
     for key, conf in pretrained_confs(config).items():
-        name, path = conf["name"], Path(conf["name"]).expanduser()
+        name = conf["name"]
+        path = Path(name).expanduser()
         if is_stored_model(path):
             borrowed.append(Borrowed(name, None, key, root / digest(remembered_digest(weights_file(path)), key)))
         elif published := PublishedModel.named(name, lang if lang != "en" else None):

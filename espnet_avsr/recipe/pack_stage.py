@@ -33,7 +33,8 @@ def pack(plan: Plan) -> Iterator[Step]:
 
     def make(step_folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=step_folder) as scratch:
-            folder, archive = Path(scratch, "files"), Path(scratch, "pack.zip")
+            folder = Path(scratch, "files")
+            archive = Path(scratch, "pack.zip")
             _fill(plan, folder)
             write_archive(folder, archive)
             shutil.rmtree(folder)
