@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -40,6 +41,14 @@ def test_a_failed_job_is_reported_at_once_and_closing_ends_the_others(code, mess
     assert number == 1 and message in str(error)
     started = set(psutil.Process().children()) - before
     assert [child for child in started if "resource_tracker" not in child.cmdline()[-1]] == []
+
+
+def test_a_daemon_process_such_as_a_dask_worker_can_run_jobs():
+    code = "from espnet_avsr.runtime.processes import run_jobs; assert list(run_jobs([dict], [{}])) == [(0, None)]"
+    worker = multiprocessing.get_context("spawn").Process(target=job(code), daemon=True)
+    worker.start()
+    worker.join()
+    assert worker.exitcode == 0
 
 
 def slurm_step(rank):
