@@ -14,8 +14,8 @@ ROOT = Path(__file__).resolve().parents[1]
 SMALL = ["--asr_config", "conf/tuning/train_small.yaml", "--nj", "1"]
 QUICK = "--use_matplotlib false --max_epoch"
 TINY = [*SMALL, "--asr_args", f"{QUICK} 2"]
-WHISPER_CONFIGS = sorted(SHIPPED.rglob("train_*whisper*.yaml"))
-TRAIN_CONFIGS = sorted(set(SHIPPED.rglob("train_*.yaml")) - {*WHISPER_CONFIGS, SHIPPED / "train_lm.yaml"})
+NOT_HYBRID = {*SHIPPED.rglob("train_*whisper*.yaml"), *SHIPPED.rglob("train_lips_*.yaml"), SHIPPED / "train_lm.yaml"}
+TRAIN_CONFIGS = sorted(set(SHIPPED.rglob("train_*.yaml")) - NOT_HYBRID)
 TOKENS = ["<blank>", "<unk>", *"абвгдежзик", "<space>", "<sos/eos>"]
 
 

@@ -6,6 +6,7 @@ is built when it is first needed.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from torch import nn
 
     from espnet_avsr.media.clip import Clip
+    from espnet_avsr.nn.frozen_ctc import Wav2Vec2Ctc
     from espnet_avsr.nn.network import Network
     from espnet_avsr.search.ctc import AcousticModel
     from espnet_avsr.search.interface import ModelInfo, Search
@@ -81,6 +83,10 @@ class Model(ABC):
         folder = self.folder / SEARCH if (self.folder / SEARCH).is_dir() else self.folder
         return folder / name if (folder / name).exists() else None
 
+    def wav2vec2_ctc(self) -> "Wav2Vec2Ctc":
+        """Its parts, for a lip adapter to be added to."""
+        raise UserError(f"{self.name} is not one or two wav2vec2 encoders under a CTC head")
+
     def word_lm(self) -> WordLm | None:
         """The word n-gram that came with it. This may start a download."""
         if not (folder := self.search_file(NGRAM)) or not (packed := WordLm.in_folder(folder)).lm.exists():
@@ -104,6 +110,7 @@ class TrainableModel(Model):
     """
 
     own_tokens: str | None = None  # for reports: the name of its tokens, if it does not use the recipe's
+    adds_lips = False  # whether it is built around a trained recogniser and a lip reader
 
     def __init__(
         self,
@@ -136,10 +143,13 @@ class TrainableModel(Model):
     def network(self) -> "Network":
         """The network with its trained weights, in eval mode."""
         from espnet_avsr.nn.checkpoint import load_weights
+        from espnet_avsr.nn.lora import Lora
 
         network = self.build_network()
         if self.weights:
-            load_weights(network, self.weights)
+            lora = self.config.get("lora_conf")
+            with Lora(**lora).merging_into(network) if lora else nullcontext():
+                load_weights(network, self.weights)
         return network.eval()
 
     @cached_property

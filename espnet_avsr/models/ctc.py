@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from espnet_avsr.media.clip import Clip
+    from espnet_avsr.nn.frozen_ctc import Wav2Vec2Ctc
     from espnet_avsr.nn.waveform_ctc import WaveformCtc
     from espnet_avsr.search.ctc import AcousticModel
     from espnet_avsr.search.interface import ModelInfo
@@ -39,6 +40,11 @@ class PretrainedCtc(Model):
         from espnet_avsr.search.interface import ModelInfo
 
         return ModelInfo(lang=self.lang, parameters=sum(weight.numel() for weight in self.network.parameters()))
+
+    def wav2vec2_ctc(self) -> "Wav2Vec2Ctc":
+        from espnet_avsr.nn.frozen_ctc import Wav2Vec2Ctc
+
+        return Wav2Vec2Ctc.of_waveform_ctc(self.network) or super().wav2vec2_ctc()
 
     def ctc_graph(self) -> "WaveformCtc":
         return self.network

@@ -11,6 +11,9 @@ from espnet_avsr.models.contract import TrainableModel
 FAMILIES = {
     "hybrid": "espnet_avsr.models.hybrid:Hybrid",
     "whisper": "espnet_avsr.models.whisper:Whisper",
+    "lips_whisper": "espnet_avsr.models.lips:LipsWhisper",
+    "lips_ctc": "espnet_avsr.models.lips:LipsCtc",
+    "whisper_flamingo": "espnet_avsr.models.lips:WhisperFlamingo",
 }
 # The config keys that describe a model. Those without `_conf` choose a class.
 MODEL_KEYS = (

@@ -8,6 +8,7 @@ from espnet_avsr.runtime.device import choose_device
 if TYPE_CHECKING:
     from torch import nn
 
+    from espnet_avsr.nn.frozen_ctc import Wav2Vec2Ctc
     from espnet_avsr.nn.hybrid import HybridNetwork
     from espnet_avsr.search.interface import Search
 
@@ -45,6 +46,16 @@ class Hybrid(TrainableModel):
         if setup.options.search != "joint":
             return super().search(setup)
         return JointSearch(self.network.to(choose_device(setup.device)), setup.options, self.info, setup.neural_lm)
+
+    def wav2vec2_ctc(self) -> "Wav2Vec2Ctc":
+        from espnet_avsr.nn.frontends.audio_visual import SOUND_FLOOR
+        from espnet_avsr.nn.frozen_ctc import Wav2Vec2Ctc
+
+        head = self.network.head_on_pretrained
+        if head is None or "wav2vec2" not in self.config["frontend_conf"]["audio"]["type"].lower():
+            return super().wav2vec2_ctc()
+        encoders = [pretrained.net for pretrained in self.network.pretrained_networks().values()]
+        return Wav2Vec2Ctc(encoders, head, self.network.token_list, SOUND_FLOOR)
 
     def ctc_graph(self) -> "nn.Module":
         from espnet_avsr.nn.hybrid_graph import HybridCtcGraph

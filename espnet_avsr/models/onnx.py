@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, shown, write_lines
+from espnet_avsr.media.source import FRAME_RATE, SAMPLE_RATE
 from espnet_avsr.models.contract import Model
 from espnet_avsr.text.tokens import BPE_FILE, Tokenizer
 
@@ -94,12 +95,13 @@ def write_description(folder: Path, info: "ModelInfo", tokens: Sequence[str], bl
 
 
 def graph_inputs(clip: "Clip", info: "ModelInfo") -> dict[str, "np.ndarray"]:
-    """The graph's inputs for one clip. A stream that is absent becomes a few zeros, which the graph masks."""
+    """The graph's inputs for one clip. A stream that is absent becomes zeros, which the graph masks."""
     import numpy as np
 
     inputs = {}
     if info.uses_audio:
-        inputs["speech"] = np.pad(clip.sound, (0, max(0, _MIN_SAMPLES - len(clip.sound))))[None]
+        samples = max(len(clip.sound) or len(clip.face) * SAMPLE_RATE // FRAME_RATE, _MIN_SAMPLES)
+        inputs["speech"] = np.pad(clip.sound, (0, samples - len(clip.sound)))[None]
     if pixels := info.pixels:
         frames = max(len(clip.face), _MIN_FRAMES)
         inputs["video"] = np.zeros((1, frames, pixels.size, pixels.size, 1 if pixels.grey else 3), np.uint8)

@@ -61,9 +61,13 @@ class PretrainedNetwork(nn.Module):
         self._frozen_modules = [self.net] if count in (None, len(layers)) else [*stem, *layers[:count]]
         for module in self._frozen_modules:
             module.requires_grad_(False)
+        self.omit_frozen_weights()
+        self.train()
+
+    def omit_frozen_weights(self) -> None:
+        """From now on, checkpoints leave out the weights that are frozen now."""
         self._omitted = self._frozen_weights()
         self._digest = None
-        self.train()
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -96,7 +100,7 @@ class PretrainedNetwork(nn.Module):
                 shutil.copyfile(config.with_name(name), folder / name)
 
     def _frozen_weights(self) -> list[str]:
-        return [key for key, weight in self.named_parameters() if not weight.requires_grad]
+        return [key for key, weight in self.named_parameters(remove_duplicate=False) if not weight.requires_grad]
 
     def _digest_of(self, keys: Iterable[str]) -> bytes:
         hasher = hashlib.sha256()
@@ -111,7 +115,7 @@ class PretrainedNetwork(nn.Module):
         state[f"{prefix}digest"] = torch.tensor(list(self.digest), dtype=torch.float32)
 
     def _restore_frozen_weights(self, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-        weights = dict(self.named_parameters())
+        weights = dict(self.named_parameters(remove_duplicate=False))
         # ESPnet's `init_param` fills what its file lacks with this network's own tensors.
         absent = [key for key, own in weights.items() if state.get(prefix + key, own).data_ptr() == own.data_ptr()]
         if (stored := state.pop(f"{prefix}digest", None)) is not None:

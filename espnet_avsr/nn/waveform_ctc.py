@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from espnet_avsr.media.source import SAMPLE_RATE
 
+VARIANCE_FLOOR = 1e-7  # what transformers adds when it standardises the samples
 _MIN_SAMPLES = SAMPLE_RATE // 10  # wav2vec2 fails on sound that is shorter than a frame
 
 
@@ -33,13 +34,13 @@ class WithFeatureExtractor(nn.Module):
 
     def __init__(self, net: Any, extractor: Any) -> None:
         super().__init__()
-        self.net, self._extractor = net, extractor
+        self.net, self.extractor = net, extractor
 
     def forward(self, speech: Tensor) -> tuple[Tensor]:
         if self.net.main_input_name != "input_values":  # it takes a spectrogram
-            features = self._extractor(speech.cpu().numpy(), sampling_rate=SAMPLE_RATE, return_tensors="pt")
+            features = self.extractor(speech.cpu().numpy(), sampling_rate=SAMPLE_RATE, return_tensors="pt")
             return (self.net(**features.to(speech.device)).logits,)
-        if self._extractor.do_normalize:  # done in torch, so that an export includes it
+        if self.extractor.do_normalize:  # done in torch, so that an export includes it
             speech = speech - speech.mean(1, keepdim=True)
-            speech = speech * (speech.square().mean(1, keepdim=True) + 1e-7).rsqrt()
+            speech = speech * (speech.square().mean(1, keepdim=True) + VARIANCE_FLOOR).rsqrt()
         return (self.net(speech).logits,)

@@ -5,6 +5,7 @@ from espnet_avsr.io.files import shown
 from espnet_avsr.recipe import lm_stages, train_stages
 from espnet_avsr.recipe.crop_size import input_size
 from espnet_avsr.recipe.held_out import HeldOut
+from espnet_avsr.recipe.lip_stage import check_parts
 from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.step import say
 from espnet_avsr.runtime.device import choose_device, describe_device
@@ -32,6 +33,7 @@ def _check_training(plan: Plan, trains_lm: bool) -> None:
 
         LmTraining(lm_stages.lm_config(plan), plan.run.ngpu)
     print(f"Training {shown(plan.config_file)} on {describe_device(plan.run.ngpu)}", flush=True)
+    check_parts(plan)
     training = plan.training  # may download pretrained weights
     facts = [f"{training.parameters / 1e6:.1f} M parameters, {training.trained_parameters / 1e6:.1f} M of them trained"]
     if training.bf16:

@@ -13,6 +13,7 @@ from espnet_avsr.io.hub import DownloadError, current_revision, is_hub_name, spl
 from espnet_avsr.models.families import untrained_model
 from espnet_avsr.recipe.borrowing import Borrowed, borrowed_networks, weights_file
 from espnet_avsr.recipe.erased import HEARD_NOISE, Marks
+from espnet_avsr.recipe.lip_parts import LipParts
 from espnet_avsr.store.folder import PRETRAINED, pretrained_confs
 from espnet_avsr.store.migrations import IDENTITY, SOURCES, awaits_migration, migrate_identity, recorded_identities
 
@@ -65,6 +66,7 @@ class TrainingSetup:
     pretrained_model: Path | None
     lang: str
     unpinned_config: dict[str, Any]  # with hub names as the user gave them
+    lip_parts: LipParts | None = None
 
     @classmethod
     def resolve(
@@ -142,6 +144,8 @@ class TrainingSetup:
             del settings["augment_conf"]["noise_folder"]
         if untrained_model(self.config).own_tokens:  # its tokens include the language
             settings["lang"] = self.lang
+        if self.lip_parts:
+            settings["lip_parts"] = self.lip_parts.identity()
         return settings
 
     def _without_work_folder(self, config: dict[str, Any]) -> dict[str, Any]:

@@ -55,13 +55,13 @@ def build_ngram(plan: Plan) -> Iterator[Step]:
 
 
 def has_ngram(plan: Plan) -> bool:
-    return plan.run.use_ngram or (plan.searches_words and not plan.run.lm and not plan.downloaded)
+    return plan.run.use_ngram or (plan.searches_words and not plan.run.lm and not plan.model_with_own_search)
 
 
 def language_models(plan: Plan) -> tuple[Path | None, WordLm | None, list[str]]:
     """The neural model's folder and the word model that the search uses, and what they were made from."""
-    if plan.downloaded and not (plan.run.use_ngram or plan.run.lm):
-        return own_language_models(plan.trained_model, plan.search, plan.run.lexicon)
+    if plan.model_with_own_search and not (plan.run.use_ngram or plan.run.lm):
+        return own_language_models(plan.model_with_own_search, plan.search, plan.run.lexicon)
     if not plan.searches_words:
         if plan.run.use_lm and plan.search.get("search", "joint") == "joint":
             return lm_dir(plan), None, [stamp_of(lm_dir(plan))]

@@ -1,7 +1,7 @@
 """What a run's options mean: its sets, its configs, its model, and the names of its folders."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,12 +17,13 @@ from espnet_avsr.recipe.borrowing import config_of_stored
 from espnet_avsr.recipe.data_stage import has_own_data, is_synthetic
 from espnet_avsr.recipe.downloaded import Downloaded, as_tag
 from espnet_avsr.recipe.identity import TrainingSetup
+from espnet_avsr.recipe.lip_parts import LipParts, take_lip_parts
 from espnet_avsr.recipe.options import CorpusOptions, DumpOptions, RunOptions
 from espnet_avsr.recipe.step import stamp_of
 from espnet_avsr.recipe.workdir import Workdir
 from espnet_avsr.store.decoding import default_search_file
 from espnet_avsr.store.folder import CONFIG, default_checkpoint
-from espnet_avsr.store.loader import load_stored
+from espnet_avsr.store.loader import load_model, load_stored
 
 if TYPE_CHECKING:
     from espnet_avsr.train.training import Training
@@ -105,13 +106,22 @@ class Plan:
         return find_config(self.run.asr_config or Path("conf", default))
 
     @cached_property
-    def config_as_given(self) -> dict[str, Any]:
-        """The training config, before the models that it names are looked up."""
+    def _config_and_lip_parts(self) -> tuple[dict[str, Any], LipParts | None]:
         config = self.read_config()
         for key, value in config.items():
             if key.endswith("_conf") and not isinstance(value, dict | None):
                 raise UserError(f"config key {key} needs keys and values, not {value!r}")
-        return config
+        return config, take_lip_parts(config) if untrained_model(config).adds_lips else None
+
+    @property
+    def config_as_given(self) -> dict[str, Any]:
+        """The training config, before the models that it names are looked up."""
+        return self._config_and_lip_parts[0]
+
+    @property
+    def lip_parts(self) -> LipParts | None:
+        """Where the base and the lip reader come from, if the model adds lips to a recogniser."""
+        return self._config_and_lip_parts[1]
 
     def read_config(self) -> dict[str, Any]:
         read = config_of_stored if self.config_file == self.run.pretrained_model else load_config
@@ -119,7 +129,8 @@ class Plan:
 
     @cached_property
     def setup(self) -> TrainingSetup:
-        return TrainingSetup.resolve(self.config_as_given, self.work.exp, self.corpus.lang, self.run.pretrained_model)
+        setup = TrainingSetup.resolve(self.config_as_given, self.work.exp, self.corpus.lang, self.run.pretrained_model)
+        return replace(setup, lip_parts=self.lip_parts)
 
     @property
     def config(self) -> dict[str, Any]:
@@ -183,13 +194,26 @@ class Plan:
         return load_stored(self.asr_dir, self.checkpoint().name)
 
     @cached_property
+    def model_with_own_search(self) -> Model | None:
+        """A model from elsewhere whose decode config and language model stage 12 uses by default.
+
+        It is the downloaded model, or a base with a word n-gram that was not tuned before lips were added to it.
+        """
+        if self.downloaded:
+            return self.trained_model
+        if self.run.names_its_model or not (self.lip_parts and self.lip_parts.base_name and self.model.has_ctc):
+            return None
+        base = load_model(self.lip_parts.base_name, self.corpus.lang)
+        return base if base.has_word_lm() else None
+
+    @cached_property
     def search_file(self) -> Path:
         if self.run.inference_config:
             return find_config(self.run.inference_config)
         if self.run.use_ngram or self.run.lm:
             return find_config(Path("conf", "decode_ngram.yaml"))
-        if self.downloaded:
-            return default_search_file(self.trained_model, self.trained_model.word_lm() is not None)
+        if own := self.model_with_own_search:
+            return default_search_file(own, own.word_lm() is not None)
         model = self.trained_model if self.run.names_its_model else self.model
         return find_config(Path("conf", f"decode_{model.default_search}.yaml"))
 

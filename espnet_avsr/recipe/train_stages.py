@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from filelock import FileLock
+
 from espnet_avsr.config.files import write_yaml
 from espnet_avsr.corpus.data_dir import data_dir_digest, read_data_dir, write_data_dir
 from espnet_avsr.corpus.select import unfit_for_training
@@ -17,6 +19,7 @@ from espnet_avsr.io.tables import write_table
 from espnet_avsr.media.source import SAMPLE_RATE, Source
 from espnet_avsr.models.contract import ModelFacts
 from espnet_avsr.recipe.erased import HEARD_NOISE, TRAINED_ON, Marks, speaker_mark, utterance_mark
+from espnet_avsr.recipe.lip_stage import join_parts, part_plans
 from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.step import Step, report_left_out, say
 from espnet_avsr.recipe.trained_data import signatures_to_record
@@ -34,13 +37,22 @@ def collect_stats(plan: Plan) -> Iterator[Step]:
 
 
 def train(plan: Plan) -> Iterator[Step]:
+    yield from _train_network(plan)
+    yield fit_word_times(plan)
+
+
+def _train_network(plan: Plan) -> Iterator[Step]:
     _check_experiment_folder(plan)
     # Stage 10 depends on the config, so a run from stage 11 with another --asr_config brings it up to date.
     shapes = _shapes_step(plan)
     if not shapes.is_current():
         yield shapes
+    if not _training_step(plan).is_current():
+        for name, part in part_plans(plan).items():
+            say(f"the {name.replace('_', ' ')}: {shown(part.asr_dir)}")
+            with FileLock(part.asr_dir / ".lock"):  # the systems of a study may share it
+                yield from _train_network(part)
     yield _training_step(plan)
-    yield fit_word_times(plan)
 
 
 def is_trained(plan: Plan) -> bool:
@@ -146,6 +158,8 @@ def _train(plan: Plan, folder: Path) -> None:
         longest=max(utterance.seconds or 0 for utterance in utterances),
         untrained_stream=_absent_stream(utterances),
     )
+    if plan.lip_parts:
+        training, facts = join_parts(plan, facts)
     training.run(folder, plan.stats_dir, features, say, facts)
 
 

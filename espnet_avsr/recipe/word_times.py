@@ -10,7 +10,8 @@ from espnet_avsr.io.digest import digest
 from espnet_avsr.io.tables import read_table
 from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.step import Step, stamp_of
-from espnet_avsr.store.folder import TIMING
+from espnet_avsr.store.folder import TIMING, read_config
+from espnet_avsr.text.tokens import Tokenizer
 
 _MAX_UTTERANCES = 400
 _MAX_SECONDS = 1500
@@ -23,6 +24,8 @@ def fit_word_times(plan: Plan) -> Step:
 def _fit(plan: Plan, folder: Path) -> None:
     """Only a model with an audio stream and a CTC head gets a file."""
     if not plan.model.has_ctc or "audio" not in plan.model.streams:
+        return
+    if read_config(plan.asr_dir)["token_list"] != Tokenizer(plan.token_dir).tokens:  # it keeps its base's tokens
         return
     from espnet_avsr.align.boundaries import FILE, Boundaries
     from espnet_avsr.align.ctc_alignment import spoken_words

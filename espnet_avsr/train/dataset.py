@@ -53,9 +53,7 @@ class ClipDataset(AbsDataset):
     def __getitem__(self, key: str) -> Example:
         clip = self.clip(key)
         if self._augmentation and self._noise_pool:
-            # ESPnet seeds numpy for each epoch and worker, so a resumed run draws the same numbers.
-            # It gives all ranks the same seed.
-            rng = np.random.default_rng([np.random.randint(2**31), self._rank])
+            rng = self._random_generator(key)
             clip = self._augmentation.apply(clip, self._utterances[key], self._noise_pool, rng, self._load_voice)
         return key, (clip, np.array(self._token_ids[key].split(), np.int64))
 
@@ -74,6 +72,10 @@ class ClipDataset(AbsDataset):
             self._cached_clips[key] = clip
             self._cached_sounds[source.sound] = clip.sound
         return clip
+
+    def _random_generator(self, key: str) -> np.random.Generator:
+        """ESPnet seeds numpy for each epoch and worker, alike on all ranks, so a resumed run draws the same numbers."""
+        return np.random.default_rng([np.random.randint(2**31), self._rank])
 
     def _load_voice(self, file: str) -> np.ndarray:
         return self._cached_sounds[file] if file in self._cached_sounds else load_sound(file)

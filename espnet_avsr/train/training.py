@@ -11,6 +11,7 @@ from espnet_avsr.augment.training import Augmentation
 from espnet_avsr.config.construct import construct
 from espnet_avsr.models.contract import ModelFacts
 from espnet_avsr.models.families import untrained_model
+from espnet_avsr.nn.lora import Lora
 from espnet_avsr.runtime.device import device_for, gains_from_bf16
 from espnet_avsr.runtime.parallel import Workers
 from espnet_avsr.store.loader import load_stored
@@ -40,6 +41,8 @@ class Training:
         model = untrained_model({**config, **asdict(ModelFacts([BLANK, UNKNOWN, END]))})
         network = model.build_network()
         self.transferred = start_from(network, load_stored(pretrained_model)) if pretrained_model else None
+        if args.lora_conf:
+            construct(Lora, args.lora_conf, "lora_conf").add_to(network)
         check_against_model(args, network, network.measures)
         self.parameters = sum(weight.numel() for weight in network.parameters())
         self.trained_parameters = sum(weight.numel() for weight in network.parameters() if weight.requires_grad)

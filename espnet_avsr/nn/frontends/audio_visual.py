@@ -14,6 +14,7 @@ from espnet_avsr.nn.frontends.resnet import ResNetLipReader
 from espnet_avsr.nn.frontends.small_branches import ConvLipReader, LogMel
 from espnet_avsr.nn.stream import FeatureSizes, Stream
 
+SOUND_FLOOR = 1e-6  # of the samples' standard deviation, so that silence stays silent when they are standardised
 BRANCHES: dict[str, dict[str, type]] = {
     "audio": {"wav2vec2": Wav2Vec2, "dual_wav2vec2": DualWav2Vec2, "log_mel": LogMel},
     "video": {"vit": Vit, "conv": ConvLipReader, "resnet": ResNetLipReader},
@@ -55,7 +56,7 @@ class AudioVisualFrontend(AbsFrontend):
 
     def encode_audio(self, sound: Stream, specaug: AbsSpecAug | None = None) -> Stream:
         assert self.audio is not None
-        features = self._run(self.audio.features, sound.standardised(floor=1e-6))
+        features = self._run(self.audio.features, sound.standardised(SOUND_FLOOR))
         if specaug is not None:
             features = features.with_values(specaug(features.values, features.mask.sum(1))[0])
         return self.audio(features)
