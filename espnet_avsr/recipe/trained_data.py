@@ -51,6 +51,8 @@ def _earlier_models(plan: Plan) -> list[Path]:
     paths += [Path(str(source).split(":")[0]).parent for source in config.get("init_param") or ()]
     if plan.run.pretrained_model:
         paths.append(plan.run.pretrained_model)
+    if plan.lip_parts and plan.lip_parts.reader_model:
+        paths.append(plan.lip_parts.reader_model)
     return list(dict.fromkeys(path.resolve() for path in paths if is_stored_model(path)))
 
 
