@@ -23,6 +23,7 @@ PARTS = [
     "ctc",
     "captions",
     "transcribe",
+    "import",
     "numbers",
     "serve",
     "sharing",
