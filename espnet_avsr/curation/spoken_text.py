@@ -35,6 +35,7 @@ _SOUND = re.compile(
 _MAX_NAME_WORDS = 3
 _MAX_INITIALS = 2
 _MAX_SOUND_WORDS = 4
+_LOOKAHEAD_CHARACTERS = 120  # enough for a label; a line may be a whole book
 
 _BRACKETED_LABEL = re.compile(r"\[(?P<name>[^\n]{1,80}?)\]:(?:\s+|$)")
 _BRACKETED_NAME = re.compile(r"\[(?P<name>[^\[\]]{1,40})\]\s*(?=\w)")
@@ -87,15 +88,13 @@ class LabelReader:
         """One line can hold a question and its answer."""
         start = 0
         for gap in _INNER_TURN.finditer(line):
-            before = self._passage(line[start : gap.start()], inside_sentence=False)
-            label = _COLON_LABEL.match(line, start)
-            if label and label.end() > gap.start() and self._is_name(label["name"], inside_sentence=False):
-                continue  # the full stop of "Dr. Smith:"
-            if line.startswith("[", start) and "]" not in line[start : gap.start()]:
-                continue
-            rest = line[gap.end() : gap.end() + 120]
+            opening = line[start : start + _LOOKAHEAD_CHARACTERS]
+            before = self._passage(opening, inside_sentence=False)
+            if gap.start() - start < len(opening) - len(before.text):
+                continue  # inside the label, at the full stop of "Dr. Smith:"
+            rest = line[gap.end() : gap.end() + _LOOKAHEAD_CHARACTERS]
             after = self._passage(rest, inside_sentence=True)
-            is_reply = before.starts_turn and after.starts_turn and after.text[:1].isupper()
+            is_reply = before.starts_turn and not before.speaker and after.starts_turn and after.text[:1].isupper()
             if after.speaker or is_reply or rest.startswith((">>", "&gt;&gt;")):
                 yield line[start : gap.start()]
                 start = gap.end()
@@ -163,9 +162,9 @@ def _without_lyrics(text: str) -> str:
 def _spoken_aside(match: re.Match[str]) -> str:
     """Words in round brackets are spoken if they stand inside a sentence and describe no sound."""
     inside = match["round"] or match["starred"] or ""
-    before = match.string[: match.start()].rstrip(" ")
-    after = match.string[match.end() :].lstrip(" ")
-    follows_words = bool(re.search(r"[\w,;:%»”\"]\s*$", before[-8:]))
+    before = match.string[max(0, match.start() - _LOOKAHEAD_CHARACTERS) : match.start()].rstrip(" ")
+    after = match.string[match.end() : match.end() + _LOOKAHEAD_CHARACTERS].lstrip(" ")
+    follows_words = bool(re.search(r"[\w,;:%»”\"]\s*$", before))
     sentence_goes_on = bool(re.match(r"\s*[\w,;:.!?…–—-]", after)) and not (before.endswith("\n") and after[0] == "\n")
     is_sound = len(inside.split()) <= _MAX_SOUND_WORDS and bool(_SOUND.search(inside))
     shouted = inside.isupper() and (len(inside.split()) > 1 or len(inside) > 5)  # shorter ones are abbreviations

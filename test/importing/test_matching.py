@@ -1,6 +1,7 @@
 """Matching an untimed text to recognised words, and choosing what is sure. The "recogniser" here is a known error."""
 
 import random
+from itertools import batched, pairwise
 
 import numpy as np
 import pytest
@@ -172,6 +173,32 @@ def test_a_good_recogniser_tells_a_single_wrong_word(written, said, imported):
 def test_a_heading_with_a_colon_names_no_speaker(imported):
     clips, _ = imported("Venue: Grand Hotel Astoria\n" + "\n".join(AROUND), AROUND)
     assert [(clip.speaker, clip.text) for clip in clips] == [(None, text) for text in AROUND]
+
+
+@given(st.integers(0, 10**6))
+def test_whatever_the_times_every_word_is_in_one_clip_or_is_reported(tmp_path_factory, seed):
+    rng = random.Random(seed)
+    text = [rng.choice(["ab", "abc.", "cab,", "(bc)", "cc\n", "bacab"]) for _ in range(rng.randint(1, 40))]
+    (file := tmp_path_factory.getbasetemp() / "any.txt").write_text("abba " + " ".join(text))
+    written = read_untimed_text(file, "en")
+    segments = []
+    time = 0.0
+    for part in batched((word.typed for word in written if rng.random() < 0.9), rng.randint(1, 9)):
+        words = []
+        for typed in part:
+            start = time + rng.choice([0, 0, 0, 0.1, 0.9])
+            time = start + rng.choice([0, 0.1, 0.3, 0.5])
+            words.append(Word(rng.choice([typed] * 8 + ["zzzzzz", "–"]), start, time, rng.random()))
+        segments.append(Segment(words[0].start, time, "", ("audio",), tuple(words)))
+    words = [word for segment in segments for word in segment.words]
+    speech = np.repeat([rng.random() < 0.7 for _ in range(rng.randint(0, 8 + int(6 * time)))], 5).astype(bool)
+    phrases = find_phrases(segments, speech)
+    assert [number for phrase in phrases for number in phrase.words] == list(range(len(words)))
+    assert all(earlier.start <= earlier.end <= later.start for earlier, later in pairwise(phrases))
+    clips, omissions = from_text.clips_from_text(written, words, phrases, "en")
+    assert all(clip.start < clip.end for clip in clips)
+    accounted = [clip.text for clip in clips] + [omission.text for omission in omissions if omission.line]
+    assert sorted(" ".join(accounted).split()) == sorted(" ".join(word.typed for word in written).split())
 
 
 def test_a_pause_that_whisper_counts_into_a_word_is_still_found():

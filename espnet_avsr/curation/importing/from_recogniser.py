@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import fmean
 
 from espnet_avsr.curation.importing.clips import Omission, PlannedClip
-from espnet_avsr.curation.importing.phrases import Phrase, SpeakingRate
+from espnet_avsr.curation.importing.phrases import Phrase, SpeakingRate, is_too_fast
 from espnet_avsr.curation.importing.untimed_text import ends_sentence, language_of
 from espnet_avsr.curation.spoken_text import without_sounds
 from espnet_avsr.search.interface import Word
@@ -16,7 +16,6 @@ MIN_CONFIDENCE = 0.8
 
 _WORST_WORD_SHARE = 0.4  # of the least mean confidence, that each word must reach
 _MAX_COMPRESSION_RATIO = 2.4  # Whisper's own test for a text that repeats itself
-_MAX_LETTERS_PER_SECOND = 35
 _MAX_WORD_OVERLAP_SECONDS = 0.1
 
 
@@ -61,4 +60,4 @@ def _is_confident(words: Sequence[Word], min_confidence: float) -> bool:
 def _is_invented(spoken: str, phrase: Phrase) -> bool:
     letters = spoken.encode("cp1251", errors="replace")  # one byte a letter, in Cyrillic too
     repeats = len(letters) > _MAX_COMPRESSION_RATIO * len(zlib.compress(letters))
-    return repeats or len(spoken) > _MAX_LETTERS_PER_SECOND * (phrase.end - phrase.start)
+    return repeats or is_too_fast(phrase.end - phrase.start, len(spoken.replace(" ", "")))

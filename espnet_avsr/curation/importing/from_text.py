@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
+import numpy as np
+
 from espnet_avsr.align.text_matching import AT_BREAK, INSIDE_PHRASE, SAME, Match, Token, match_text
 from espnet_avsr.curation.importing.clips import Omission, PlannedClip
-from espnet_avsr.curation.importing.phrases import Phrase, SpeakingRate
+from espnet_avsr.curation.importing.phrases import Phrase, SpeakingRate, is_too_fast
 from espnet_avsr.curation.importing.untimed_text import TextWord, language_of, spoken_units
 from espnet_avsr.search.interface import Word
 
@@ -19,9 +21,9 @@ NO_PAUSE = "there is no pause to cut at"
 
 # The limits grow with the recogniser's letter error rate on the rest of the recording: a good one can tell a single
 # wrong word, and a poor one cannot. A burst is a run of wrong letters, less the right ones among them.
-_MAX_BURST_LETTERS = 2.4
-_MAX_BURST_LETTERS_PER_ERROR_RATE = 80
-_MAX_EXTRA_ERROR_RATE = 0.25
+_ERROR_RATES = (0.0, 0.03, 0.1)
+_MAX_BURST_LETTERS = (2.4, 4.8, 20.0)  # at those error rates
+_MAX_EXTRA_ERROR_RATE = 0.3
 _MAX_ERROR_RATE = 0.45
 # Until many letters have been compared, the error rate is guessed from the recogniser's confidence.
 _ERROR_RATE_PER_DOUBT = 0.2
@@ -31,6 +33,7 @@ _SURE_WORD = 0.9  # confidence
 
 _MISSABLE_LETTERS = 15  # a recogniser may miss this much speech without a trace
 _MISSABLE_WORDS = 3
+_MISSABLE_WORD_LETTERS = 3
 _MIN_ISOLATED_LETTERS = 20  # fewer that agree, with nothing matched on either side, may agree by chance
 _MAX_SECONDS = 30.0
 
@@ -153,18 +156,31 @@ class _Comparison:
             left, right = (between, []) if before else ([], between)
         else:
             breaks = [n for n in range(len(between) + 1) if self._is_break(self._matches[position + n].written.start)]
-            if between and len(breaks) != 1 and before is stretches[-1]:
+            is_clear = len(breaks) == 1 if between else self._is_clear_cut(position)
+            if not is_clear and before is stretches[-1]:
                 before.phrases.append(phrase)
                 before.matches += between
                 return end
             cut = breaks[0] if breaks else 0
             left, right = between[:cut], between[cut:]
-            before.may_lack_words |= bool(between) and len(breaks) != 1
+        # If speech with no words lies between the two phrases, the words that fall into the pause may be there.
+        after_unrecognised = bool(stretches) and before is not stretches[-1]
         if before:
             before.matches += left
+            before.may_lack_words |= after_unrecognised and bool(left or (right and not skips))
         if phrase:
-            stretches.append(_Stretch([phrase], right, follows_skip=bool(skips)))
+            stretches.append(_Stretch([phrase], right, bool(skips), after_unrecognised and bool(right)))
         return end
+
+    def _is_clear_cut(self, position: int) -> bool:
+        """A pause just one word from the end of a sentence is more likely at its end, unless that word is certain."""
+        earlier, later = self._matches[position - 1 : position + 1]
+        if earlier.skipped or later.skipped or self._is_break(later.written.start):
+            return True
+        for match, far_end in ((earlier, earlier.written.start), (later, later.written.stop)):
+            if self._is_break(far_end) and (match.errors or len(match.edits) <= _MISSABLE_WORD_LETTERS + 1):
+                return False
+        return True
 
     def _mark_edges_of_skips(self, stretches: list[_Stretch]) -> None:
         """Skipped text may hold the last or first words of its neighbour, if the recogniser missed them."""
@@ -194,7 +210,7 @@ class _Comparison:
         error_rate = self._error_rate_elsewhere(stretch)
         if stretch.errors / len(stretch.edits) > min(error_rate + _MAX_EXTRA_ERROR_RATE, _MAX_ERROR_RATE):
             return DIFFERS
-        if self._worst_burst(stretch) > _MAX_BURST_LETTERS + _MAX_BURST_LETTERS_PER_ERROR_RATE * error_rate:
+        if self._worst_burst(stretch) > np.interp(error_rate, _ERROR_RATES, _MAX_BURST_LETTERS):
             return DIFFERS
         if stretch.errors and stretch.edits.count(SAME) < _MIN_ISOLATED_LETTERS and self._is_isolated(number):
             return DIFFERS
@@ -203,7 +219,10 @@ class _Comparison:
             return UNRECOGNISED
         if len({self._text[index].speaker for index in stretch.written}) > 1:
             return TWO_SPEAKERS
-        if stretch.phrases[-1].end - stretch.phrases[0].start > _MAX_SECONDS:
+        seconds = stretch.phrases[-1].end - stretch.phrases[0].start
+        if is_too_fast(seconds, self._count_letters(stretch.written)):
+            return DIFFERS
+        if seconds > _MAX_SECONDS:
             return NO_PAUSE
         return None
 

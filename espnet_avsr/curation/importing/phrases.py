@@ -6,6 +6,7 @@ that runs only during speech. On that clock a pause is a single moment, which mu
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
@@ -22,6 +23,8 @@ _MIN_VOICE_PROBABILITY = 0.35
 _SILENCE_DB = -35  # relative to the recording's loud parts
 _MIN_PAUSE_FRAMES = 4  # the closure of a stop consonant is shorter
 _MIN_SPEECH_FRAMES = 5  # a shorter sound between two pauses is a click or a breath
+_MIN_HIDDEN_PAUSE_FRAMES = 7
+_MAX_HIDDEN_PAUSE_FRAMES = 30
 _MARGIN_FRAMES = 8  # of pause, kept on each side of a phrase
 
 # On the clock of speech:
@@ -29,6 +32,7 @@ _MAX_DISTANCE_SECONDS = 0.2  # from a pause to the gap between two words
 _MIN_LEAD_SECONDS = 0.06  # by which the nearest gap must beat the next
 _EVIDENCE_SECONDS = 0.12  # what a punctuation mark, or a real gap in the words' times, is worth
 
+_MAX_LETTERS_PER_SECOND = 30
 _SPARE_SECONDS = 0.8
 _MAX_STRETCH = 1.6  # how much slower than usual a phrase may be, besides the spare seconds
 
@@ -85,7 +89,7 @@ def find_phrases(segments: Sequence[Segment], speech: np.ndarray) -> list[Phrase
     if not words:
         return []
     frames = max(len(speech), int(np.ceil(words[-1].end * FRAME_RATE)))
-    speech = np.pad(speech, (0, frames - len(speech)))
+    speech = _with_hidden_pauses(np.pad(speech, (0, frames - len(speech))), words)
     clock = np.r_[0, np.cumsum(speech)] / FRAME_RATE
     cuts = _with_segment_borders(_cuts_at_pauses(words, speech, clock), segments, frames)
     phrases = []
@@ -121,6 +125,27 @@ class SpeakingRate:
 
     def is_too_slow(self, speech_seconds: float, letters: int) -> bool:
         return speech_seconds > _MAX_STRETCH * letters * self._seconds_per_letter + _SPARE_SECONDS
+
+
+def is_too_fast(seconds: float, letters: int) -> bool:
+    """Whether nobody could say so many letters in that time."""
+    return letters > _MAX_LETTERS_PER_SECOND * seconds
+
+
+def _with_hidden_pauses(speech: np.ndarray, words: Sequence[Word]) -> np.ndarray:
+    """Over music or other voices the VAD hears no pause, but the words' times still show one.
+
+    The middle of a long gap stays speech, since it may hold words that the recogniser missed.
+    """
+    speech = speech.copy()
+    for earlier, later in pairwise(words):
+        start = round(earlier.end * FRAME_RATE)
+        stop = round(later.start * FRAME_RATE)
+        if stop - start >= _MIN_HIDDEN_PAUSE_FRAMES and speech[start:stop].all():
+            speech[start:stop] = False
+            if stop - start > _MAX_HIDDEN_PAUSE_FRAMES:
+                speech[start + _MARGIN_FRAMES : stop - _MARGIN_FRAMES] = True
+    return speech
 
 
 def _cuts_at_pauses(words: Sequence[Word], speech: np.ndarray, clock: np.ndarray) -> list[_Cut]:
