@@ -12,7 +12,7 @@ from rapidfuzz.distance import Levenshtein
 type Anchor = tuple[int, int]  # the index of a written word, and of a recognised word
 
 _SEED_LETTERS = (24, 12, 6)  # long seeds tell repeated phrases apart, and short ones survive a poor recogniser
-_MAX_OCCURRENCES = 16  # of one seed in the text, that are tried for one recognised word
+_MAX_OCCURRENCES = 8  # of one seed in the text, that are tried for one recognised word
 _CONTEXT_LETTERS = 32
 _MAX_CONTEXT_ERRORS = 16  # unrelated sentences differ in about 25 of 32 letters
 

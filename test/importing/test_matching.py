@@ -162,7 +162,7 @@ AROUND = ["the weather was fine that morning", "and so they all went home again"
         ("she bought a dress there", "she bought a green dress there"),
         ("she never bought a dress there", "she bought a dress there"),
         ("she bought a dress there", "she bought a dress ~~~~~"),  # it may or may not have been said
-        ("she bought a dress there", "she bought ~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~ a dress there"),
+        ("she bought a dress there", "she bought______________________________ a dress there"),  # a word hides others
     ],
 )
 def test_a_good_recogniser_tells_a_single_wrong_word(written, said, imported):

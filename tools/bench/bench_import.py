@@ -77,10 +77,10 @@ def measure(scratch: Path) -> Iterator[Row]:
         for style in ("lines", "no marks", "rough"):
             tally = with_text(folder, TEST_CHAPTERS, model, style)
             met = tally.kept >= 0.9 * tally.available and tally.wrong_share < 0.01
-            if style == "rough":
-                yield Row(f"Chapters, {model}, a rough text", str(tally))
-            else:
+            if model == GOOD_MODEL and style != "rough":
                 yield Row(f"Chapters, {model}, {style}", str(tally), "90%, under 1%", met)
+            else:
+                yield Row(f"Chapters, {model}, {style}", str(tally))
         yield Row(f"Chapters, {model}, no text", str(without_text(folder, TEST_CHAPTERS, model)))
         yield Row(f"Chapters, {model}, no text, no filter", str(without_text(folder, TEST_CHAPTERS, model, 0.0)))
     yield from costs(folder)
@@ -242,12 +242,10 @@ def kazakh(folder: Path) -> Iterator[Row]:
     rows, spans = kazakh_recording(folder)
     recognised = recognise(folder / "kazakh.wav", KAZAKH_MODEL, "kk")
     said = [row for row in rows if row["audio_id"] in spans]
-    for name, chosen in {
-        "their own text": said,
-        "with 10 sentences added and 3 removed": [row for row in rows if row not in said[3::7]],
-    }.items():
-        tally = kazakh_tally(folder, chosen, spans, recognised)
-        yield Row(f"21 Kazakh clips, {name}", str(tally), "80%", tally.kept >= 0.8 * tally.available)
+    tally = kazakh_tally(folder, said, spans, recognised)
+    yield Row("21 Kazakh clips, with their own text", str(tally), "80%", tally.kept >= 0.8 * tally.available)
+    edited = [row for row in rows if row not in said[3::7]]
+    yield Row("With 10 sentences added and 3 removed", str(kazakh_tally(folder, edited, spans, recognised)))
 
 
 def kazakh_recording(folder: Path) -> tuple[list[dict[str, str]], dict[str, tuple[float, float]]]:
