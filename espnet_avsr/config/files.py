@@ -1,6 +1,7 @@
 """ESPnet YAML with `base:` inheritance, and overrides in ESPnet's command-line form."""
 
 import shlex
+from collections.abc import Callable
 from copy import deepcopy
 from functools import lru_cache
 from importlib.resources import files
@@ -46,21 +47,23 @@ def write_yaml(path: Path, config: dict[str, Any]) -> None:
     write_lines(path, [yaml.safe_dump(config, allow_unicode=True, sort_keys=False).rstrip()])
 
 
-def load_config(path: Path, derived: tuple[Path, ...] = ()) -> dict[str, Any]:
+def load_config(
+    path: Path, read: Callable[[Path], dict[str, Any]] = read_yaml, derived: tuple[Path, ...] = ()
+) -> dict[str, Any]:
     """The config merged over its bases. `base` names a file, or a list of them, beside it or among the shipped ones.
 
-    `derived` are the files that have led to this one.
+    `read` reads each of the files, and `derived` are those that have led to this one.
     """
     path = path.resolve()
     if path in derived:
         raise UserError(f"{shown(path)} inherits from itself through base:")
-    own = read_yaml(path)
+    own = read(path)
     bases = own.pop("base", [])
     config: dict[str, Any] = {}
     for base in map(str, bases if isinstance(bases, list) else [bases]):
         beside = path.parent / base
         file = beside if beside.is_file() else find_config(Path(base))
-        config = merged(config, load_config(file, (*derived, path)))
+        config = merged(config, load_config(file, read, (*derived, path)))
     return merged(config, own)
 
 

@@ -67,6 +67,7 @@ class TrainingSetup:
     lang: str
     unpinned_config: dict[str, Any]  # with hub names as the user gave them
     lip_parts: LipParts | None = None
+    in_0_2: "TrainingSetup | None" = None  # what the same command trained in 0.2.0, if a shipped config has changed
 
     @classmethod
     def resolve(
@@ -107,7 +108,7 @@ class TrainingSetup:
         trained_noise = Marks(folder / HEARD_NOISE).read()
         if trained_noise and trained_noise != set(self.noise_digests):
             return False
-        config = self._without_work_folder(self.unpinned_config)
+        config = self._without_work_folder((self.in_0_2 or self).unpinned_config)
         return migrate_identity(folder, identity, training_data, config, self._weight_digests, self.noise_files)
 
     def record_in(self, folder: Path, training_data: str) -> None:

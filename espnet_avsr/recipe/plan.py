@@ -1,7 +1,7 @@
 """What a run's options mean: its sets, its configs, its model, and the names of its folders."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +24,7 @@ from espnet_avsr.recipe.workdir import Workdir
 from espnet_avsr.store.decoding import default_search_file
 from espnet_avsr.store.folder import CONFIG, default_checkpoint
 from espnet_avsr.store.loader import load_model, load_stored
+from espnet_avsr.store.migrations import read_as_in_0_2
 
 if TYPE_CHECKING:
     from espnet_avsr.train.training import Training
@@ -39,6 +40,7 @@ class Plan:
     dump: DumpOptions
     run: RunOptions
     cluster: Executor | None = None
+    kept_config: dict[str, Any] | None = field(default=None, kw_only=True)  # of an experiment that 0.2.0 started
 
     @property
     def digests_file(self) -> Path:
@@ -129,12 +131,17 @@ class Plan:
 
     @cached_property
     def setup(self) -> TrainingSetup:
-        setup = TrainingSetup.resolve(self.config_as_given, self.work.exp, self.corpus.lang, self.run.pretrained_model)
-        return replace(setup, lip_parts=self.lip_parts)
+        context = (self.work.exp, self.corpus.lang, self.run.pretrained_model)
+        setup = replace(TrainingSetup.resolve(self.config_as_given, *context), lip_parts=self.lip_parts)
+        if self.config_file != self.run.pretrained_model and self.config_file.is_file():
+            in_0_2 = load_config(self.config_file, read_as_in_0_2)
+            if not self.lip_parts and in_0_2 != load_config(self.config_file):
+                setup.in_0_2 = TrainingSetup.resolve(overridden(in_0_2, self.run.asr_args, "--asr_args"), *context)
+        return setup
 
     @property
     def config(self) -> dict[str, Any]:
-        return self.setup.config
+        return self.kept_config or self.setup.config
 
     @property
     def model(self) -> TrainableModel:

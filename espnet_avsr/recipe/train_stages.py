@@ -26,7 +26,7 @@ from espnet_avsr.recipe.trained_data import signatures_to_record
 from espnet_avsr.recipe.training_checks import require_faces
 from espnet_avsr.recipe.word_times import fit_word_times
 from espnet_avsr.store.folder import TRAIN_CONFIG, TRAINED_DATA, default_checkpoint
-from espnet_avsr.store.migrations import SOURCES, recorded_identities
+from espnet_avsr.store.migrations import SOURCES, is_from_0_2, recorded_identities
 from espnet_avsr.text.tokens import BPE_FILE, Tokenizer
 
 
@@ -43,6 +43,8 @@ def train(plan: Plan) -> Iterator[Step]:
 
 def _train_network(plan: Plan) -> Iterator[Step]:
     _check_experiment_folder(plan)
+    if plan.setup.in_0_2 and is_from_0_2(plan.asr_dir):
+        say("this experiment keeps its config as 0.2.0 shipped it; a new --asr_tag trains with today's")
     # Stage 10 depends on the config, so a run from stage 11 with another --asr_config brings it up to date.
     shapes = _shapes_step(plan)
     if not shapes.is_current():
@@ -134,6 +136,8 @@ def _training_step(plan: Plan) -> Step:
     identity = recorded_identities(folder)[0] if is_started else plan.model_identity()
     inputs = (identity, plan.config.get("max_epoch"))
     checkpoint = folder / default_checkpoint(plan.config)
+    if is_started and is_from_0_2(folder) and plan.setup.in_0_2:
+        plan = replace(plan, kept_config=plan.setup.in_0_2.config)
     return Step(folder, inputs, partial(_train, plan), in_place=True, is_whole=checkpoint.exists)
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from espnet_avsr.config.files import read_yaml, write_yaml
+from espnet_avsr.config.files import SHIPPED, read_yaml, write_yaml
 from espnet_avsr.io.digest import digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, write_lines
@@ -43,6 +43,22 @@ def migrate_config_file(file: Path) -> None:
     stored = read_yaml(file)
     if (migrated := migrate_config(dict(stored), file.parent, str(file.parent))) != stored:
         write_yaml(file, migrated)
+
+
+def read_as_in_0_2(file: Path) -> dict[str, Any]:
+    """A config file's own keys. Those of a shipped config are as 0.2.0 shipped them, to find its experiments by."""
+    config = read_yaml(file)
+    name = file.name if file.is_relative_to(SHIPPED.resolve()) else None
+    if name in ("train_ctc.yaml", "train_ctc_dual.yaml"):
+        audio = config["frontend_conf"]["audio"]
+        for encoder in (audio, audio.get("first", {}), audio.get("second", {})):
+            encoder.pop("mask_time_prob", None)
+            encoder.pop("mask_feature_prob", None)
+    elif name == "train_robust.yaml":
+        config.pop("batch_seconds", None)
+        config.pop("activation_checkpointing", None)
+        config["batch_size"] = 16
+    return config
 
 
 def recorded_identities(folder: Path) -> list[str]:

@@ -8,7 +8,10 @@ import pytest
 from tiny import ROOT
 
 from espnet_avsr import Recognizer
+from espnet_avsr.config.files import load_config
+from espnet_avsr.io.digest import digest
 from espnet_avsr.io.tables import read_table
+from espnet_avsr.store.migrations import read_as_in_0_2
 from espnet_avsr.train.feature_cache import load_features
 
 STORED = ROOT / "test/stored"
@@ -53,6 +56,12 @@ def test_an_experiment_that_0_2_knew_by_names_is_found_and_then_known_by_content
     assert "no model has been trained" in cli.refused(*command, f"{arguments} false", "--stage", 12)
     cli("run", "--stop_stage", 3, "--asr_config", "train_avsr")  # which takes larger crops than 0.2.0 stored
     assert "is up to date" in cli("run", *OPTIONS, "--stage", 12).out
+
+
+@pytest.mark.parametrize(("name", "expected"), json.loads((STORED / "config_digests_0.2.json").read_text()).items())
+def test_a_shipped_config_that_changes_can_be_read_as_it_was(name, expected):
+    """Its experiments are found by its keys. If this fails, undo the change in `read_as_in_0_2`."""
+    assert digest(load_config(ROOT / name, read_as_in_0_2)) == expected
 
 
 def test_its_model_transcribes_as_it_is_and_its_feature_cache_opens(old_work):
