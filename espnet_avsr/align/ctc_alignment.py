@@ -12,80 +12,95 @@ from espnet_avsr.text.tokens import ctc_frames, letters_of
 
 type Span = tuple[float, float]  # seconds
 
-_LONGEST_GAP = 0.5  # seconds between two letters of a word; CTC may put off a sure last letter for much longer
-_LAST_LETTER = 0.08  # how long a word goes on after its last letter's frame
-_JOINED = 0.3  # words closer than this have no pause between them
+_MAX_LETTER_GAP_SECONDS = 0.5  # within a word; CTC may emit a predictable last letter much later than that
+_LAST_LETTER_SECONDS = 0.08  # how long a word goes on after the frame of its last letter
+_MIN_PAUSE_SECONDS = 0.3  # a word that is closer than this to the next one lasts until it
 
 
 @dataclass(frozen=True)
-class Spoken:
-    """A word, with the second at which CTC gave each of its letters."""
-
+class AlignedWord:
     text: str
-    letters: list[float]
+    letter_times: list[float]  # the second at which CTC emitted each letter
     confidence: float
 
 
 def best_path(log_probs: np.ndarray, ids: Sequence[int], blank: int) -> tuple[np.ndarray, np.ndarray]:
-    """The token of each frame, and the first frame of each of `ids`."""
+    """Forced alignment: the token of each frame, and the first frame of each of `ids`."""
     import torch  # Whisper times its own words, and starts faster without torch
     from torchaudio.functional import forced_align
 
     scores = torch.from_numpy(np.ascontiguousarray(log_probs, np.float32))
     path = forced_align(scores[None], torch.tensor([ids]), blank=blank)[0][0].numpy()
-    return path, np.flatnonzero((path != blank) & (path != np.r_[blank, path[:-1]]))
+    previous = np.concatenate([[blank], path[:-1]])
+    return path, np.flatnonzero((path != blank) & (path != previous))
 
 
-def spoken_words(ids: Sequence[int], posteriors: Posteriors) -> list[Spoken]:
-    """A word's confidence is the chance that each of its tokens is there, and that no frame of it holds another.
-
-    A blank or a neighbouring token does not count as another: it only moves a letter by a frame.
-    """
-    log_probs, blank = posteriors.log_probs, posteriors.blank
-    if not ids or ctc_frames(ids) > len(log_probs):
+def aligned_words(ids: Sequence[int], posteriors: Posteriors) -> list[AlignedWord]:
+    """Empty if the tokens do not fit in the frames."""
+    if not ids or ctc_frames(ids) > len(posteriors.log_probs):
         return []
-    firsts = best_path(log_probs, ids, blank)[1]
-    words, letters, doubt = list[Spoken](), list[tuple[str, float]](), 0.0
-    edges = np.r_[0, (firsts[1:] + firsts[:-1] + 1) // 2, len(log_probs)]
-    for number, token in enumerate(ids):
-        frames = np.exp(log_probs[edges[number] : edges[number + 1]])
-        rivals = np.delete(frames, [blank, *ids[max(number - 1, 0) : number + 2]], axis=1).sum(1)
+    first_frames = best_path(posteriors.log_probs, ids, posteriors.blank)[1]
+    token_scores = _token_log_confidences(ids, first_frames, posteriors)
+    words: list[AlignedWord] = []
+    text, times, log_confidence = "", list[float](), 0.0
+    for token, frame, token_score in zip(ids, first_frames.tolist(), token_scores, strict=True):
         for letter in letters_of(posteriors.vocabulary[token]):
             if letter != " ":
-                time = float(firsts[number] / posteriors.rate)
-                late = letters and time - letters[-1][1] > _LONGEST_GAP
-                letters.append((letter, letters[-1][1] + _LAST_LETTER if late else time))
-            elif letters:
-                words.append(_spoken(letters, doubt))
-                letters, doubt = [], 0.0
-        doubt += np.log1p(-rivals.clip(max=1 - 1e-6)).sum() + math.log(min(frames[:, token].sum(), 1) + 1e-9)
-    return [*words, _spoken(letters, doubt)] if letters else words
+                time = frame / posteriors.rate
+                if times and time - times[-1] > _MAX_LETTER_GAP_SECONDS:
+                    time = times[-1] + _LAST_LETTER_SECONDS
+                text += letter
+                times.append(time)
+            elif text:
+                words.append(AlignedWord(text, times, min(math.exp(log_confidence), 1.0)))
+                text, times, log_confidence = "", [], 0.0
+        log_confidence += token_score
+    if text:
+        words.append(AlignedWord(text, times, min(math.exp(log_confidence), 1.0)))
+    return words
 
 
-def spans_of(words: Sequence[Spoken], seconds: float) -> list[Span]:
+def _token_log_confidences(ids: Sequence[int], first_frames: np.ndarray, posteriors: Posteriors) -> list[float]:
+    """The log-probability that each token is in its frames, and that none of those frames holds a wrong token.
+
+    A blank or a neighbouring token is not wrong, since it only moves a letter by a frame.
+    """
+    edges = [0, *(first_frames[1:] + first_frames[:-1] + 1) // 2, len(posteriors.log_probs)]
+    scores = []
+    for number, token in enumerate(ids):
+        frames = np.exp(posteriors.log_probs[edges[number] : edges[number + 1]])
+        wrong = np.delete(frames, [posteriors.blank, *ids[max(number - 1, 0) : number + 2]], axis=1).sum(1)
+        present = min(frames[:, token].sum(), 1)
+        scores.append(float(np.log1p(-wrong.clip(max=1 - 1e-6)).sum() + math.log(present + 1e-9)))
+    return scores
+
+
+def spans_of(words: Sequence[AlignedWord], seconds: float) -> list[Span]:
     """Each word from its first letter to the next word, or to just after its last letter if a pause follows."""
-    starts = [*(word.letters[0] for word in words), math.inf]
-    return [
-        (start, after if after - word.letters[-1] < _JOINED else min(word.letters[-1] + _LAST_LETTER, seconds))
-        for word, (start, after) in zip(words, pairwise(starts), strict=True)
-    ]
+    starts = [*(word.letter_times[0] for word in words), math.inf]
+    spans = []
+    for word, (start, next_start) in zip(words, pairwise(starts), strict=True):
+        last_letter = word.letter_times[-1]
+        if next_start - last_letter < _MIN_PAUSE_SECONDS:
+            spans.append((start, next_start))
+        else:
+            spans.append((start, min(last_letter + _LAST_LETTER_SECONDS, seconds)))
+    return spans
 
 
 def timed_words(
-    hypothesis: Hypothesis, seconds: float, place: Callable[[Sequence[Spoken]], list[Span] | None] | None
+    hypothesis: Hypothesis, seconds: float, refine: Callable[[Sequence[AlignedWord]], list[Span] | None] | None
 ) -> list[Word]:
-    """`place` may know better spans than CTC's own. With no alignment, the words share the time by their lengths."""
-    if hypothesis.words or not (texts := hypothesis.text.split()):
+    """`refine` may give better spans than CTC's own. With no alignment, the words share the time by their lengths."""
+    texts = hypothesis.text.split()
+    if hypothesis.words or not texts:
         return list(hypothesis.words)
-    words = spoken_words(hypothesis.token_ids, hypothesis.posteriors) if hypothesis.posteriors else []
+    words = aligned_words(hypothesis.token_ids, hypothesis.posteriors) if hypothesis.posteriors else []
     if len(words) == len(texts):
-        spans, confidences = (place and place(words)) or spans_of(words, seconds), [word.confidence for word in words]
+        spans = (refine and refine(words)) or spans_of(words, seconds)
+        confidences = [word.confidence for word in words]
     else:
         ends = np.cumsum([0, *map(len, texts)])
         spans = list(pairwise((ends * seconds / ends[-1]).tolist()))
         confidences = [min(math.exp(hypothesis.score / len(texts)), 1.0)] * len(texts)
-    return [Word(text, *span, sure) for text, span, sure in zip(texts, spans, confidences, strict=True)]
-
-
-def _spoken(letters: list[tuple[str, float]], doubt: float) -> Spoken:
-    return Spoken("".join(letter for letter, _ in letters), [time for _, time in letters], min(math.exp(doubt), 1.0))
+    return [Word(text, *span, confidence) for text, span, confidence in zip(texts, spans, confidences, strict=True)]

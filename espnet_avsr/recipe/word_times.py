@@ -28,7 +28,7 @@ def _fit(plan: Plan, folder: Path) -> None:
     if read_config(plan.asr_dir)["token_list"] != Tokenizer(plan.token_dir).tokens:  # it keeps its base's tokens
         return
     from espnet_avsr.align.boundaries import FILE, Boundaries
-    from espnet_avsr.align.ctc_alignment import spoken_words
+    from espnet_avsr.align.ctc_alignment import aligned_words
     from espnet_avsr.media.clip import load
     from espnet_avsr.search.ctc import CtcSearch
     from espnet_avsr.search.options import SearchOptions
@@ -43,7 +43,7 @@ def _fit(plan: Plan, folder: Path) -> None:
         for utterance, clip, posteriors in zip(batch, clips, search.posteriors(clips), strict=True):
             if posteriors:
                 ids = [int(token) for token in token_ids[utterance.id].split()]
-                examples.append((clip.sound, spoken_words(ids, posteriors)))
+                examples.append((clip.sound, aligned_words(ids, posteriors)))
     if boundaries := Boundaries.fit(examples):
         boundaries.save(folder / FILE)
 

@@ -11,7 +11,9 @@ from espnet_avsr.nn.stream import length_mask
 
 
 class CachedDecoder(BatchScorerInterface):
-    """Gives the decoder's own scores. B utterances have H hypotheses each; a state is a row of the previous step.
+    """Gives the same scores as the decoder.
+
+    B utterances have H hypotheses each. A hypothesis's state is its parent's row in the previous step.
 
     An utterance's hypotheses share one projection of its frames. They also share one growing list of the keys and
     values of every token tried so far, in which each sees only its ancestors, so pruning the beam copies nothing.
@@ -43,7 +45,7 @@ class CachedDecoder(BatchScorerInterface):
         self._ancestors = itself if states[0] is None else torch.cat([self._ancestors[states], itself], 1)
         visible, used = self._ancestors.unflatten(0, (utterances, 1, hypotheses)), self._ancestors.shape[1]
         for number, layer in enumerate(self._decoder.decoders):
-            tokens = self._tokens[number] = _with_room(self._tokens[number], used)
+            tokens = self._tokens[number] = _grown_to(self._tokens[number], used)
             normed = layer.norm1(x)
             tokens[:, :, :, used - hypotheses : used] = _keys_and_values(layer.self_attn, normed)
             x = x + _attend(layer.self_attn, normed, tokens[:, :, :, :used], visible)
@@ -75,5 +77,5 @@ def _attend(attention: Any, x: Tensor, memory: Tensor, mask: Tensor) -> Tensor:
     return attention.linear_out(attended.transpose(1, 2).flatten(2))
 
 
-def _with_room(memory: Tensor, length: int) -> Tensor:
+def _grown_to(memory: Tensor, length: int) -> Tensor:
     return memory if memory.shape[3] >= length else torch.nn.functional.pad(memory, (0, 0, 0, length))

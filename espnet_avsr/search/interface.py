@@ -14,7 +14,7 @@ from espnet_avsr.media.source import CROP_SCALE, MAX_PIECE_SECONDS, ROI_SIZE
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """What a model takes."""
+    """The input that a model takes, and a few facts about it."""
 
     uses_audio: bool = True
     pixels: Pixels | None = None  # None if it reads no lips
@@ -25,12 +25,13 @@ class ModelInfo:
     crop_scale: float = CROP_SCALE  # the side of a lip crop, in distances between the eyes
 
     def without(self, stream: str | None) -> "ModelInfo":
-        left = replace(
+        """The same model, given no input of this stream."""
+        remaining = replace(
             self, uses_audio=self.uses_audio and stream != "audio", pixels=None if stream == "video" else self.pixels
         )
-        if not (left.uses_audio or left.pixels):
+        if not (remaining.uses_audio or remaining.pixels):
             raise UserError(f"without: {stream} leaves this model no stream to recognise")
-        return left
+        return remaining
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Hypothesis:
     token_ids: tuple[int, ...] = ()
     score: float = 0.0
     posteriors: Posteriors | None = None
-    words: tuple[Word, ...] = ()  # from a recogniser that times them itself
+    words: tuple[Word, ...] = ()  # from a search that times them itself
     lang: str | None = None  # from a model that chooses among languages
 
 

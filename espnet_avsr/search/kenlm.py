@@ -14,17 +14,15 @@ from espnet_avsr.io.files import write_lines
 from espnet_avsr.search.options import WordLm
 
 MAX_ORDER = 6  # of the KenLM in flashlight's wheel
+_MAX_SORTING_MEGABYTES = 4000
 
 
 def build_ngram(sentences: Sequence[str], order: int, folder: Path) -> int:
-    """Leaves lm.arpa, lm.bin and words.lst in `folder`, and returns the number of words."""
-    files, arpa, text = (
-        WordLm.in_folder(folder),
-        folder / "lm.arpa",
-        "".join(f"{line}\n" for line in sentences).encode(),
-    )
+    """Write lm.arpa, lm.bin and words.lst in `folder`, and return the number of words."""
+    files, arpa = WordLm.in_folder(folder), folder / "lm.arpa"
+    text = "".join(f"{line}\n" for line in sentences).encode()
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        memory = f"{min(100 + 10 * len(text) // 2**20, 4000)}M"
+        memory = f"{min(100 + 10 * len(text) // 2**20, _MAX_SORTING_MEGABYTES)}M"
         # The fallback is for small texts, whose counts give no Kneser-Ney discounts.
         _run("lmplz", "-o", order, "--discount_fallback", "-S", memory, "-T", scratch, "--arpa", arpa, text=text)
     _run("build_binary", arpa, files.lm)
@@ -34,14 +32,14 @@ def build_ngram(sentences: Sequence[str], order: int, folder: Path) -> int:
 
 
 def _run(tool: str, *arguments: object, text: bytes = b"") -> None:
-    done = subprocess.run([_tool(tool), *map(str, arguments)], input=text, capture_output=True, check=False)
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().splitlines() or [f"exit status {done.returncode}"]
-        raise UserError(f"KenLM's {tool} failed: {said[-1]}")
+    process = subprocess.run([_tool(tool), *map(str, arguments)], input=text, capture_output=True, check=False)
+    if process.returncode:
+        messages = process.stderr.decode(errors="replace").strip().splitlines() or [f"exit status {process.returncode}"]
+        raise UserError(f"KenLM's {tool} failed: {messages[-1]}")
 
 
 def _tool(name: str) -> str:
-    """The one on PATH, or else our own, which is built on first need."""
+    """The program on PATH, or else our own copy, which is built when it is first needed."""
     import pooch
 
     folder = Path(pooch.os_cache("espnet-avsr"), "kenlm")

@@ -1,4 +1,4 @@
-"""Choosing a word search's weights on held-out utterances."""
+"""Choosing the n-gram search's weights on held-out utterances."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,18 +11,19 @@ from espnet_avsr.score.metrics import Counts, align, percent
 from espnet_avsr.search.options import SearchOptions
 from espnet_avsr.search.word_search import WordSearch
 
-_LM_WEIGHTS, _WORD_SCORES = (0.3, 0.6, 1.2, 2.0, 3.0, 4.5), (-2.0, -0.5, 1.0, 2.5)
+_LM_WEIGHTS = (0.3, 0.6, 1.2, 2.0, 3.0, 4.5)
+_WORD_SCORES = (-2.0, -0.5, 1.0, 2.5)
 
 
 def tuned(
     search: WordSearch, options: SearchOptions, log_probs: Sequence[np.ndarray], references: Sequence[str]
 ) -> tuple[SearchOptions, float]:
-    """The options with the fewest word errors, and their WER. Of equals, the nearest to `options` wins."""
+    """The options with the fewest word errors, and their WER. A tie goes to the one nearest to `options`."""
 
     def rank(tried: SearchOptions) -> tuple[float, float]:
         search.options = tried
         pairs = zip(references, log_probs, strict=True)
-        counts = Counts.total(align(said.split(), search.search(each)[0].split()).counts for said, each in pairs)
+        counts = Counts.total(align(text.split(), search.search(each)[0].split()).counts for text, each in pairs)
         distance = abs(tried.lm_weight - options.lm_weight) + abs(tried.word_score - options.word_score)
         return percent(counts.errors, counts.reference), distance
 

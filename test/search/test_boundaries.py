@@ -1,7 +1,7 @@
 import numpy as np
 
 from espnet_avsr.align.boundaries import Boundaries
-from espnet_avsr.align.ctc_alignment import Spoken
+from espnet_avsr.align.ctc_alignment import AlignedWord
 
 
 def sentence(rng):
@@ -17,7 +17,7 @@ def sentence(rng):
             )
             letters.append(now + (0.02 if now == 0.3 else seconds - 0.01))
             now += seconds
-        words.append(Spoken(str(text), letters, 1.0))
+        words.append(AlignedWord(str(text), letters, 1.0))
     sound = np.concatenate([*sounds, np.zeros(4800)])
     return (sound + rng.normal(0, 0.003, len(sound))).astype(np.float32), words, starts
 

@@ -4,7 +4,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from espnet_avsr.align.ctc_alignment import spoken_words
+from espnet_avsr.align.ctc_alignment import aligned_words
 from espnet_avsr.config.files import SHIPPED, load_config
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.search.interface import Posteriors
@@ -88,9 +88,9 @@ def test_tuning_lowers_a_weight_that_overrules_the_sound(lm):
 def test_word_times_and_confidences():
     log_probs = spelling([*"..", "бп", *"а.ла|.....ет", *"." * 40, "е"])
     ids = [SYMBOLS.index(symbol) for symbol in "бала|ете"]
-    doubtful, sure = spoken_words(ids, Posteriors(log_probs, 50, canonical(SYMBOLS), len(SYMBOLS) - 1))
-    assert (doubtful.text, doubtful.letters) == ("бала", [0.04, 0.06, 0.1, 0.12])
-    assert sure.letters == pytest.approx([0.26, 0.28, 0.36])  # a last letter that CTC put off is brought back
+    doubtful, sure = aligned_words(ids, Posteriors(log_probs, 50, canonical(SYMBOLS), len(SYMBOLS) - 1))
+    assert (doubtful.text, doubtful.letter_times) == ("бала", [0.04, 0.06, 0.1, 0.12])
+    assert sure.letter_times == pytest.approx([0.26, 0.28, 0.36])  # a last letter that CTC put off is brought back
     assert doubtful.confidence < 0.5 < 0.99 < sure.confidence
 
 
