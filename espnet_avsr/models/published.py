@@ -21,6 +21,10 @@ OTHER_MODELS = (
     "--model also takes an exp/asr_<tag> folder, a pack, an export, a downloaded copy of the default model, "
     "or the hub name of a pack, a CTC model or a Whisper model"
 )
+_BEST_OTHER_MODEL = (
+    "for Kazakh, try --model shyngys879/kazakh-whisper-large-v3-turbo, for which the Kaz-ASR code-switching "
+    "benchmark reports 12% WER, against 42% for stock Whisper large-v3"
+)
 _ONE_LANGUAGE = re.compile(r"(.+)/asr/([\w-]+)/?")
 
 
@@ -63,7 +67,8 @@ class PublishedModel:
         try:
             return find_file(self.repo, f"{part}/{self.lang}/{name}", revision)
         except DownloadError as error:
-            raise UserError(f"{error}; {OTHER_MODELS}") from None
+            advice = f"{_BEST_OTHER_MODEL}; " if self.repo == PUBLISHED else ""
+            raise UserError(f"{error}; {advice}{OTHER_MODELS}") from None
 
     def tokens(self) -> list[str]:
         """The symbol of each class, with the blank last."""
