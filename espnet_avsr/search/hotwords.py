@@ -16,7 +16,6 @@ import numpy as np
 
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, shown
-from espnet_avsr.text.normalize import normalize
 from espnet_avsr.text.tokens import UNKNOWN, letters_of
 
 type Match = bytes  # the part of a hotword that a hypothesis ends with, in UTF-8, from the space before it
@@ -50,6 +49,8 @@ def in_model_letters(hotwords: Iterable[str], tokens: Sequence[str], lang: str) 
     letters = {letter for token in tokens if token != UNKNOWN for letter in letters_of(token)} | {" "}
     written, unspellable = [], []
     for hotword in hotwords:
+        from espnet_avsr.text.normalize import normalize  # slow to import
+
         forms = (hotword.lower(), normalize(hotword, lang if lang in ("ru", "en") else "kk"))
         if form := next((form for form in forms if form and letters.issuperset(form)), None):
             written.append(form)

@@ -3,7 +3,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 import pytest
@@ -19,7 +19,7 @@ from espnet_avsr.models.whisper import Whisper
 from espnet_avsr.search.interface import ModelInfo
 from espnet_avsr.search.options import SearchOptions
 from espnet_avsr.search.whisper.loops import find_repeats, first_false_copy, may_be_looping
-from espnet_avsr.search.whisper.parts import Part, fit_to_window
+from espnet_avsr.search.whisper.parts import Part, fit_to_window, skipped_speech
 from espnet_avsr.search.whisper.search import WhisperSearch
 from espnet_avsr.search.whisper.vocabulary import Vocabulary
 from espnet_avsr.search.whisper.window import Window, count_frames, log_mel
@@ -215,3 +215,13 @@ def test_a_long_clip_is_cut_into_parts_that_fit_and_lose_nothing(samples, window
     assert all(part.frames <= window and part.clip.sound[0] == sound[part.start * 320] for part in parts)
     assert np.array_equal(np.concatenate([part.clip.sound for part in parts]), sound)
     assert np.array_equal(np.concatenate([part.clip.lips for part in parts]), lips)
+
+
+def test_speech_that_no_token_attends_to_is_found_wherever_it_is(english):
+    part = Part(0, 0, Clip(np.concatenate([english[0], english[1], english[0], np.zeros(64_000, np.float32)])))
+    edges = np.cumsum([0, *(count_frames(english[n]) for n in (0, 1, 0))])
+    sentences = [np.arange(start + 10, stop - 10, 8) for start, stop in pairwise(edges)]
+    assert not list(skipped_speech(part, np.concatenate(sentences)))
+    for left_out in range(3):
+        ((start, stop),) = skipped_speech(part, np.concatenate(sentences[:left_out] + sentences[left_out + 1 :]))
+        assert (start, min(stop, edges[-1])) == pytest.approx(edges[left_out : left_out + 2], abs=25)

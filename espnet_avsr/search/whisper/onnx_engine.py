@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from espnet_avsr.runtime.threads import compute_threads
+from espnet_avsr.runtime.onnx_session import int8_session
 from espnet_avsr.search.whisper.engine import MAX_UTTERANCES, Assets
 from espnet_avsr.search.whisper.window import Window
 
-GRAPHS_VERSION = 1  # raise it with any change to what `convert` writes
+GRAPHS_VERSION = 2  # raise it with any change to what `convert` writes
 _MASKED = np.float32(-1e9)
 
 
 @dataclass(frozen=True)
 class _Memory:
-    keys: list[np.ndarray]  # (heads, size, T) for each layer
-    values: list[np.ndarray]  # (heads, T, size)
+    keys: list[np.ndarray]  # (heads, T, size) for each layer
+    values: list[np.ndarray]
     bias: np.ndarray  # (T,), added to the attention scores
 
 
@@ -37,16 +37,9 @@ class OnnxEngine:
 
     def __init__(self, folder: Path) -> None:
         self.assets = Assets.load(folder)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = compute_threads()
-        options.enable_mem_pattern = False  # it would plan anew for every length of input
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # Without VNNI instructions, the sums of products of uint8 and int8 would overflow.
-        options.add_session_config_entry("session.x64quantprecision", "1")
-        self._encoder, self._memory, self._decoder = (
-            onnxruntime.InferenceSession(folder / f"{name}.onnx", options, providers=["CPUExecutionProvider"])
-            for name in ("encoder", "memory", "decoder")
-        )
+        self._encoder = int8_session(folder / "encoder.onnx")
+        self._memory = int8_session(folder / "memory.onnx")
+        self._decoder = int8_session(folder / "decoder.onnx")
 
     def encode(self, features: np.ndarray, window: Window) -> _Memory:
         frames, bias = features.shape[1] // 2, np.log(window.counts)
@@ -56,7 +49,7 @@ class OnnxEngine:
             "features": features[None],
             "rows": np.minimum(window.positions, last_row),
             "positions": window.positions,
-            "attention_bias": np.tile(bias, (1, 1, len(bias), 1)),
+            "frame_bias": bias[:, None],
         }
         return self._memory_of(self._encoder.run(None, inputs)[0][0], bias)
 
@@ -88,7 +81,7 @@ class _Decoder:
             for layer, (keys, values) in enumerate(zip(memory.keys, memory.values, strict=True)):
                 self._constants |= {f"k{layer}_{utterance}": keys, f"v{layer}_{utterance}": values}
         self._constants = {name: onnxruntime.OrtValue.ortvalue_from_numpy(x) for name, x in self._constants.items()}
-        heads, size, _ = memories[0].keys[0].shape
+        heads, _, size = memories[0].keys[0].shape
         empty = np.zeros((len(memories), heads, 0, size), np.float32)
         layers = range(len(memories[0].keys))
         self._cache = {f"token_{part}_{layer}": empty for layer in layers for part in ("keys", "values")}

@@ -4,32 +4,24 @@ The graphs are written by hand and not traced, so that they take a window of any
 utterance's keys and values between its hypotheses, and give out their cross-attention weights.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper, save_model
+from onnx import TensorProto
 
+from espnet_avsr.nn.onnx_graph import MICROSOFT, Graph, Weights, new_graph
 from espnet_avsr.search.whisper.engine import MAX_UTTERANCES
-
-type Weights = Callable[[str], np.ndarray]  # float32, by the name that transformers gives the weight
-
-_MICROSOFT = "com.microsoft"  # the domain of ONNX Runtime's own operators
-_INT8_MAX = 127
-_LARGE_TENSOR_BYTES = 4096  # larger tensors go to a file beside the graph, which ONNX Runtime maps into memory
-_FILE_ALIGNMENT_BYTES = 64
 
 
 def write_graphs(folder: Path, weights: Weights, config: Any) -> None:
     """Write encoder.onnx, memory.onnx and decoder.onnx. `config` is a WhisperConfig of transformers."""
     for name, build in {"encoder": _encoder, "memory": _memory, "decoder": _decoder}.items():
-        with _graph(folder / f"{name}.onnx", weights) as graph:
+        with new_graph(folder / f"{name}.onnx", weights) as graph:
             build(graph, config)
 
 
-def _encoder(graph: "_Graph", config: Any) -> None:
+def _encoder(graph: Graph, config: Any) -> None:
     """Log-mel features (1, bands, 2S) to the encoder's output (1, T, D), for the T frames of a `Window`."""
     x = graph.input("features", TensorProto.FLOAT)
     for name, stride in (("model.encoder.conv1", 1), ("model.encoder.conv2", 2)):
@@ -40,30 +32,53 @@ def _encoder(graph: "_Graph", config: Any) -> None:
     x = graph.op("Gather", graph.op("Transpose", x, perm=[0, 2, 1]), graph.input("rows", TensorProto.INT64), axis=1)
     positions = graph.input("positions", TensorProto.INT64)
     x = graph.op("Add", x, graph.op("Gather", graph.weights("model.encoder.embed_positions.weight"), positions))
-    bias = graph.input("attention_bias", TensorProto.FLOAT)
+    # ONNX Runtime's fastest attention takes no bias. So each head gets one more channel, in which every query has a
+    # one, and every key has its bias.
+    heads = config.encoder_attention_heads
+    scale = (config.d_model // heads) ** -0.5
+    extra_channels = _with_extra_channel(np.zeros(config.d_model, np.float32), heads, 1)
+    key_bias = graph.op("Mul", graph.input("frame_bias", TensorProto.FLOAT), extra_channels / scale)
     for number in range(config.encoder_layers):
         layer = f"model.encoder.layers.{number}"
         normed = graph.quantize(graph.norm(x, f"{layer}.self_attn_layer_norm"))
-        projected = [graph.linear(normed, f"{layer}.self_attn.{part}_proj") for part in "qkv"]
-        attended = graph.op(
-            "MultiHeadAttention", *projected, "", "", bias, num_heads=config.encoder_attention_heads, domain=_MICROSOFT
+        query_weight, query_bias, key_weight = (
+            _with_extra_channel(graph.weights(f"{layer}.self_attn.{name}"), heads, 0)
+            for name in ("q_proj.weight", "q_proj.bias", "k_proj.weight")
         )
+        queries = graph.product(normed, query_weight, query_bias + extra_channels)
+        keys = graph.product(normed, key_weight, key_bias)
+        values = graph.linear(normed, f"{layer}.self_attn.v_proj")
+        attended = graph.op("MultiHeadAttention", queries, keys, values, num_heads=heads, scale=scale, domain=MICROSOFT)
         x = graph.op("Add", x, graph.linear(graph.quantize(attended), f"{layer}.self_attn.out_proj"))
         x = graph.op("Add", x, _feed_forward(graph, x, layer))
     graph.output(graph.norm(x, "model.encoder.layer_norm"), "encoded")
 
 
-def _memory(graph: "_Graph", config: Any) -> None:
-    """The encoder's output (T, D) to each decoder layer's keys (heads, size, T) and values (heads, T, size)."""
+def _with_extra_channel(array: np.ndarray, heads: int, value: float) -> np.ndarray:
+    """A weight or a bias, with `value` after the output channels of each head."""
+    size = len(array) // heads
+    return np.insert(array, np.arange(1, heads + 1) * size, value, axis=0)
+
+
+def _memory(graph: Graph, config: Any) -> None:
+    """The encoder's output (T, D) to each decoder layer's keys and values (heads, T, size)."""
     encoded = graph.quantize(graph.input("encoded", TensorProto.FLOAT))
     by_head = np.array([0, config.decoder_attention_heads, -1])  # in ONNX, 0 keeps a dimension
     for number in range(config.decoder_layers):
-        for part, order in (("k", [1, 2, 0]), ("v", [1, 0, 2])):
-            projected = graph.linear(encoded, f"model.decoder.layers.{number}.encoder_attn.{part}_proj")
-            graph.output(graph.op("Transpose", graph.op("Reshape", projected, by_head), perm=order), f"{part}{number}")
+        for part in "kv":
+            projected = _project(graph, encoded, f"model.decoder.layers.{number}.encoder_attn", part)
+            graph.output(
+                graph.op("Transpose", graph.op("Reshape", projected, by_head), perm=[1, 0, 2]), f"{part}{number}"
+            )
 
 
-def _decoder(graph: "_Graph", config: Any) -> None:
+def _project(graph: Graph, quantized: tuple[str, str], attention: str, part: str) -> str:
+    """To queries, keys or values. Whisper's keys have no bias."""
+    name = f"{attention}.{part}_proj"
+    return graph.product(quantized, graph.weights(f"{name}.weight")) if part == "k" else graph.linear(quantized, name)
+
+
+def _decoder(graph: Graph, config: Any) -> None:
     """N more tokens for each of R hypotheses, to the log-probabilities (R, V) of the token that follows.
 
     Each hypothesis continues the earlier row that `parents` names. The hypotheses are in the order of their
@@ -87,42 +102,43 @@ def _decoder(graph: "_Graph", config: Any) -> None:
 
         normed = graph.quantize(graph.norm(x, f"{layer}.self_attn_layer_norm"))
         queries, keys, values = (
-            _split_heads(graph, graph.linear(normed, f"{layer}.self_attn.{part}_proj"), config) for part in "qkv"
+            _split_heads(graph, _project(graph, normed, f"{layer}.self_attn", part), config) for part in "qkv"
         )
         keys = _extend_cache(graph, keys, parents, f"token_keys_{number}")
         values = _extend_cache(graph, values, parents, f"token_values_{number}")
-        scores = graph.op("FusedMatMul", queries, keys, transB=1, alpha=scale, domain=_MICROSOFT)
+        scores = graph.op("FusedMatMul", queries, keys, transB=1, alpha=scale, domain=MICROSOFT)
         attention = graph.op("Softmax", graph.op("Add", scores, causal_bias))
         attended = graph.op("Transpose", graph.op("MatMul", attention, values), perm=[0, 2, 1, 3])
         attended = graph.op("Reshape", attended, shape)
         x = graph.op("Add", x, graph.linear(graph.quantize(attended), f"{layer}.self_attn.out_proj"))
 
         normed = graph.quantize(graph.norm(x, f"{layer}.encoder_attn_layer_norm"))
-        queries = graph.linear(normed, f"{layer}.encoder_attn.q_proj", scale)
+        queries = graph.linear(normed, f"{layer}.encoder_attn.q_proj")
         attended = graph.op("Reshape", _cross_attention(graph, queries, number, config), shape)
         x = graph.op("Add", x, graph.linear(graph.quantize(attended), f"{layer}.encoder_attn.out_proj"))
 
         x = graph.op("Add", x, _feed_forward(graph, x, layer))
     last = graph.norm(graph.op("Gather", x, np.int64(-1), axis=1), "model.decoder.layer_norm")
-    logits = graph.linear(graph.quantize(last), "proj_out")
+    logits = graph.product(graph.quantize(last), graph.weights("proj_out.weight"))
     graph.output(
         graph.op("LogSoftmax", graph.op("Add", logits, graph.input("token_bias", TensorProto.FLOAT))), "log_probs"
     )
 
 
-def _feed_forward(graph: "_Graph", x: str, layer: str) -> str:
+def _feed_forward(graph: Graph, x: str, layer: str) -> str:
     hidden = graph.linear(graph.quantize(graph.norm(x, f"{layer}.final_layer_norm")), f"{layer}.fc1")
     return graph.linear(graph.quantize(graph.op("Gelu", hidden)), f"{layer}.fc2")
 
 
-def _cross_attention(graph: "_Graph", queries: str, layer: int, config: Any) -> str:
+def _cross_attention(graph: Graph, queries: str, layer: int, config: Any) -> str:
     """Each utterance has inputs of its own. Reading them is most of a step's time, and padding would add to it."""
     heads = config.decoder_attention_heads
     queries = graph.op("Reshape", queries, np.array([-1, heads, config.d_model // heads]))
     queries = graph.op("Transpose", queries, perm=[1, 0, 2])
     attended = []
     for utterance, own in enumerate(graph.split(queries, "queries_per_utterance", MAX_UTTERANCES, axis=1)):
-        scores = graph.op("MatMul", own, graph.input(f"k{layer}_{utterance}", TensorProto.FLOAT))
+        keys = graph.input(f"k{layer}_{utterance}", TensorProto.FLOAT)
+        scores = graph.op("FusedMatMul", own, keys, transB=1, alpha=(config.d_model // heads) ** -0.5, domain=MICROSOFT)
         attention = graph.op("Softmax", graph.op("Add", scores, f"frame_bias_{utterance}"))
         if utterance == 0:
             attention = graph.output(attention, f"attention_{layer}")
@@ -130,95 +146,11 @@ def _cross_attention(graph: "_Graph", queries: str, layer: int, config: Any) -> 
     return graph.op("Transpose", graph.op("Concat", *attended, axis=1), perm=[1, 0, 2])
 
 
-def _split_heads(graph: "_Graph", x: str, config: Any) -> str:
+def _split_heads(graph: Graph, x: str, config: Any) -> str:
     by_head = np.array([0, 0, config.decoder_attention_heads, -1])
     return graph.op("Transpose", graph.op("Reshape", x, by_head), perm=[0, 2, 1, 3])
 
 
-def _extend_cache(graph: "_Graph", new: str, parents: str, name: str) -> str:
+def _extend_cache(graph: Graph, new: str, parents: str, name: str) -> str:
     earlier = graph.op("Gather", graph.input(name, TensorProto.FLOAT), parents)
     return graph.output(graph.op("Concat", earlier, new, axis=2), f"next_{name}")
-
-
-class _Graph:
-    """An ONNX graph under construction. A value is its name; an array given in place of one becomes a constant."""
-
-    def __init__(self, weights: Weights, data_file: BinaryIO) -> None:
-        self.weights = weights
-        self._data_file = data_file
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-        self.inputs: list[Any] = []
-        self.outputs: list[Any] = []
-
-    def input(self, name: str, element_type: int) -> str:
-        self.inputs.append(helper.make_tensor_value_info(name, element_type, None))
-        return name
-
-    def output(self, value: str, name: str) -> str:
-        """Name the value that was just made, and give it out."""
-        assert self.nodes[-1].output[0] == value
-        self.nodes[-1].output[0] = name
-        self.outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, None))
-        return name
-
-    def op(self, kind: str, *inputs: str | np.ndarray | np.generic, **attributes: Any) -> str:
-        names = [value if isinstance(value, str) else self._constant(np.asarray(value)) for value in inputs]
-        result = f"{kind}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, names, [result], **attributes))
-        return result
-
-    def split(self, x: str, sizes: str, count: int, axis: int) -> list[str]:
-        parts = [f"Split_{len(self.nodes)}_{number}" for number in range(count)]
-        self.nodes.append(helper.make_node("Split", [x, sizes], parts, axis=axis))
-        return parts
-
-    def norm(self, x: str, name: str) -> str:
-        return self.op("LayerNormalization", x, self.weights(f"{name}.weight"), self.weights(f"{name}.bias"))
-
-    def quantize(self, x: str) -> tuple[str, str]:
-        """8-bit values, and the peak of each frame or token that scales them.
-
-        One scale for the whole tensor would be a little faster. But Whisper has frames with very large values, and
-        an utterance's words would depend on the others in its batch.
-        """
-        peak = self.op("ReduceMax", self.op("Abs", x), np.array([-1]))
-        peak = self.op("Add", peak, np.float32(1e-12))
-        return self.op("QuantizeLinear", self.op("Div", x, peak), np.float32(1 / _INT8_MAX), np.uint8(128)), peak
-
-    def linear(self, quantized: tuple[str, str], name: str, scale: float = 1.0) -> str:
-        """A linear layer, times `scale`. Each output channel of the weight has a step size of its own."""
-        values, peak = quantized
-        weight = self.weights(f"{name}.weight")
-        steps = np.maximum(np.abs(weight).max(axis=1), 1e-12) / _INT8_MAX
-        rounded = np.rint(weight / steps[:, None]).astype(np.int8).T
-        inputs = (values, rounded, np.float32(1 / _INT8_MAX), steps * scale, np.uint8(128))
-        product = self.op("Mul", self.op("MatMulIntegerToFloat", *inputs, domain=_MICROSOFT), peak)
-        if name.endswith(("k_proj", "proj_out")):  # these have no bias
-            return product
-        return self.op("Add", product, self.weights(f"{name}.bias") * scale)
-
-    def _constant(self, array: np.ndarray) -> str:
-        name = f"constant_{len(self.constants)}"
-        if array.nbytes < _LARGE_TENSOR_BYTES:
-            self.constants.append(numpy_helper.from_array(array, name))
-            return name
-        file = self._data_file
-        file.write(bytes(-file.tell() % _FILE_ALIGNMENT_BYTES))
-        tensor = TensorProto(name=name, dims=array.shape, data_type=helper.np_dtype_to_tensor_dtype(array.dtype))
-        tensor.data_location = TensorProto.EXTERNAL
-        for key, value in {"location": Path(file.name).name, "offset": file.tell(), "length": array.nbytes}.items():
-            tensor.external_data.add(key=key, value=str(value))
-        file.write(np.ascontiguousarray(array).data)
-        self.constants.append(tensor)
-        return name
-
-
-@contextmanager
-def _graph(path: Path, weights: Weights) -> Iterator[_Graph]:
-    with path.with_suffix(".weights").open("wb") as data_file:
-        graph = _Graph(weights, data_file)
-        yield graph
-    body = helper.make_graph(graph.nodes, path.stem, graph.inputs, graph.outputs, graph.constants)
-    operator_sets = [helper.make_opsetid("", 21), helper.make_opsetid(_MICROSOFT, 1)]
-    save_model(helper.make_model(body, opset_imports=operator_sets, ir_version=10), path)

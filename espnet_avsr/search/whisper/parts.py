@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,12 +13,13 @@ from espnet_avsr.search.whisper.window import FRAME_SAMPLES, count_frames
 
 _FRAMES_PER_PICTURE = ENCODER_RATE // FRAME_RATE
 _SMOOTHING_FRAMES = 9
-_LAST_WORD_FRAMES = 25  # a word ends within 0.5 s of the frame that its last token attends to
+_WORD_EDGE_FRAMES = 25  # a word starts or ends within 0.5 s of the frame that its first or last token attends to
 _MIN_DECODED_FRAMES = 10
-# Sound after the last word is skipped speech if so much of it is surely speech, and it is nearly as loud.
-_MIN_SKIPPED_SECONDS = 1.0
+# Sound with no word is skipped speech if so much of it is surely speech, and if it is nearly as loud as the rest.
+_MIN_SKIPPED_SECONDS = 2.0
+_MIN_SKIPPED_SECONDS_AT_END = 1.0
 _SPEECH_PROBABILITY = 0.8
-_MAX_LEVEL_DROP_DB = 3.0
+_MAX_LEVEL_DROP_DB = 6.0
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,8 @@ class Part:
     start: int  # the frame of the whole clip at which it starts
     clip: Clip
     encoded: np.ndarray | None = None  # the encoder's output (T, D), if it was made elsewhere
-    follows: str | None = None  # if the search skipped this stretch at first, the text that came before it
+    skipped_by: tuple[str, ...] | None = None  # if the search skipped this stretch at first, the words that it gave
+    is_end: bool = True  # whether nothing comes after it in the part that skipped it
 
     @property
     def frames(self) -> int:
@@ -59,19 +62,30 @@ def fit_to_window(part: Part, window: int) -> Iterator[Part]:
     yield part
 
 
-def start_of_skipped_speech(part: Part, last_focus: int) -> int | None:
-    """The frame from which to decode again, if speech goes on well past the frame that the last word attends to.
+def skipped_speech(part: Part, focus: np.ndarray) -> Iterator[tuple[int, int]]:
+    """The stretches of speech that no token attends to. `focus` is the frame that each token attends to.
 
-    Whisper sometimes ends its text early. It often does when a sentence is said a second time.
+    Whisper may pass over a speaker, or end its text early. It often does so when a sentence is said a second time.
     """
-    if part.frames - last_focus < _LAST_WORD_FRAMES + _MIN_SKIPPED_SECONDS * ENCODER_RATE:
-        return None
-    levels = part.levels()
-    start = last_focus + int(levels[last_focus : last_focus + _LAST_WORD_FRAMES].argmin())
-    if start < _MIN_DECODED_FRAMES:
-        return None
-    if np.percentile(levels[start:], 95) < np.percentile(levels[:start], 95) - _MAX_LEVEL_DROP_DB:
-        return None
-    rest = part.clip.sound[start * FRAME_SAMPLES :]
-    is_speech = speech_probability(np.pad(rest, (0, SAMPLES_PER_FRAME - len(rest) % SAMPLES_PER_FRAME)))
-    return start if (is_speech > _SPEECH_PROBABILITY).sum() >= _MIN_SKIPPED_SECONDS * FRAME_RATE else None
+    levels, attended = part.levels(), np.unique(focus).tolist()
+    for before, after in pairwise([None, *attended, None]):
+        start, stop = before or 0, part.frames if after is None else after
+        is_end = after is None
+        least_seconds = _MIN_SKIPPED_SECONDS_AT_END if is_end else _MIN_SKIPPED_SECONDS
+        if stop - start < _WORD_EDGE_FRAMES + least_seconds * ENCODER_RATE:
+            continue
+        if before is not None:
+            start += int(levels[start : start + _WORD_EDGE_FRAMES].argmin())
+        if after is not None:
+            stop -= int(levels[stop - _WORD_EDGE_FRAMES : stop][::-1].argmin())
+        decoded = np.concatenate([levels[:start], levels[stop:]])
+        if len(decoded) < _MIN_DECODED_FRAMES:
+            continue
+        is_loud = np.percentile(levels[start:stop], 95) >= np.percentile(decoded, 95) - _MAX_LEVEL_DROP_DB
+        if is_loud and _speech_seconds(part.between(start, stop).clip.sound) >= least_seconds:
+            yield start, stop
+
+
+def _speech_seconds(sound: np.ndarray) -> float:
+    whole_frames = np.pad(sound, (0, SAMPLES_PER_FRAME - len(sound) % SAMPLES_PER_FRAME))
+    return float((speech_probability(whole_frames) > _SPEECH_PROBABILITY).sum() / FRAME_RATE)

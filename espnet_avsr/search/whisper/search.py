@@ -5,7 +5,7 @@ import string
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import batched
+from itertools import batched, pairwise
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from espnet_avsr.search.options import SearchOptions
 from espnet_avsr.search.whisper.beam import BeamSearch, Path, Task
 from espnet_avsr.search.whisper.engine import MAX_UTTERANCES, Engine
 from espnet_avsr.search.whisper.loops import ALARM_REPEATED_TOKENS, find_repeats, first_false_copy, may_be_looping
-from espnet_avsr.search.whisper.parts import Part, fit_to_window, start_of_skipped_speech
+from espnet_avsr.search.whisper.parts import Part, fit_to_window, skipped_speech
 from espnet_avsr.search.whisper.vocabulary import Vocabulary
 from espnet_avsr.search.whisper.window import Window, log_mel
 from espnet_avsr.search.whisper.word_times import focus_frames, sharpest_heads, word_spans
@@ -84,11 +84,10 @@ class WhisperSearch:
             found = [result for batch in self._batches(parts) for result in self._decode_with_fallback(batch)]
             parts = []
             for result in filter(self._is_credible, found):
-                if skipped := self._skipped_speech(result):
+                for skipped in self._skipped_parts(result):
                     parts.append(skipped)
-                    result = replace(result, attention=result.attention[:, : skipped.start - result.part.start])
+                    result.attention[:, skipped.start - result.part.start :][:, : skipped.frames] = 0
                 results.append(result)
-        results.sort(key=lambda result: result.part.start)
         return [
             self._hypothesis([result for result in results if result.part.clip_number == number])
             for number in range(len(clips))
@@ -115,7 +114,7 @@ class WhisperSearch:
             number
             for number, result in enumerate(results)
             if result.quality < _POOR_MEAN_LOG_PROB
-            and result.part.follows is None
+            and result.part.skipped_by is None
             and len(windows[number].positions) < len(whole.positions)
         ]
         if poor:
@@ -189,25 +188,32 @@ class WhisperSearch:
         attention = self._engine.attention(memory, [*prompt, *path.tokens], heads)[:, len(prompt) - 1 :, : part.frames]
         return (attention if facts.alignment_heads else sharpest_heads(attention)).mean(axis=0)
 
-    def _skipped_speech(self, result: _Result) -> Part | None:
-        if result.part.encoded is not None:  # speech that the lips do not go with is another person's
-            return None
-        start = start_of_skipped_speech(result.part, last_focus=int(focus_frames(result.attention)[-3:].max()))
-        if start is None:
-            return None
-        return replace(result.part.between(start, result.part.frames), follows=self._letters(result))
+    def _skipped_parts(self, result: _Result) -> list[Part]:
+        part = result.part
+        if part.encoded is not None:  # speech that the lips do not go with is another person's
+            return []
+        return [
+            replace(part.between(start, stop), skipped_by=self._plain_words(result), is_end=stop == part.frames)
+            for start, stop in skipped_speech(part, focus_frames(result.attention)[: len(result.path.tokens)])
+        ]
 
     def _is_credible(self, result: _Result) -> bool:
-        """What the search skipped at first may be noise, so it must be decoded well or repeat the text before it."""
-        follows = result.part.follows
-        return follows is None or result.quality > _POOR_MEAN_LOG_PROB or self._letters(result) == follows
+        """What seemed to be skipped may be noise, or words that were decoded and whose attention went astray."""
+        earlier, words = result.part.skipped_by, self._plain_words(result)
+        if earlier is None:
+            return True
+        if result.part.is_end:
+            return result.quality > _POOR_MEAN_LOG_PROB or words == earlier
+        return result.quality > _POOR_MEAN_LOG_PROB and sum(word in earlier for word in words) < len(words) / 2
 
-    def _letters(self, result: _Result) -> str:
-        words = self._vocabulary.words(result.path.tokens)
-        return "".join(letter for text, _ in words for letter in text.lower() if letter.isalnum())
+    def _plain_words(self, result: _Result) -> tuple[str, ...]:
+        return tuple(text.lower().strip(string.punctuation) for text, _ in self._vocabulary.words(result.path.tokens))
 
     def _hypothesis(self, results: Sequence[_Result]) -> Hypothesis:
-        words = tuple(word for result in results for word in self._words(result))
+        in_order = sorted((word for result in results for word in self._words(result)), key=lambda word: word.start)
+        # A doubtful word beside a skipped stretch may reach over it.
+        words = tuple(replace(word, end=min(word.end, after.start)) for word, after in pairwise(in_order))
+        words += tuple(in_order[-1:])
         texts = tuple(word.text for word in words)
         score = sum(sum(result.path.log_probs) for result in results)
         return Hypothesis(
