@@ -65,6 +65,14 @@ def find_file(model: str, file: str, revision: str | None = None) -> Path | None
         raise DownloadError(model, error) from None
 
 
+def local_model_files(model: str) -> list[Path]:
+    """The weights and settings that this machine has of a model of transformers. Empty if it has no weights yet."""
+    config = find_file(model, "config.json")
+    files = sorted(config.parent.iterdir()) if config else []
+    weights = [file for file in files if file.suffix in (".safetensors", ".bin")]
+    return [*weights, *(file for file in files if file.suffix in (".json", ".txt"))] if weights else []
+
+
 def download_repository(repository: str) -> Path:
     """The folder with all its files, in the hub's cache."""
     from huggingface_hub import snapshot_download

@@ -2,15 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from espnet_avsr.io.cache import files_key, load_cached
+from espnet_avsr.io.digest import digest
 from espnet_avsr.io.errors import UserError, first_line
 from espnet_avsr.io.extras import require
 from espnet_avsr.io.files import shown
-from espnet_avsr.io.hub import from_pretrained, split_revision
-from espnet_avsr.media.source import ENCODER_RATE, SAMPLE_RATE
+from espnet_avsr.io.hub import from_pretrained, local_model_files, split_revision
+from espnet_avsr.media.source import SAMPLE_RATE
 from espnet_avsr.models.contract import Model
 from espnet_avsr.models.published import LEXICON, LM, MODEL, OTHER_MODELS, TOKENS, PublishedModel
 from espnet_avsr.search.options import WordLm
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from espnet_avsr.search.ctc import AcousticModel
     from espnet_avsr.search.interface import ModelInfo
 
+_PROBE_SAMPLES = (5120, 10240)  # 0.32 s apart, which is a whole number of frames at all the usual rates
 _ISO_639_3 = {"kk": "kaz", "ru": "rus", "en": "eng"}  # how MMS names its languages
 
 
@@ -57,18 +60,42 @@ class PretrainedCtc(Model):
         from espnet_avsr.search.ctc import AcousticModel
 
         chosen = choose_device(device)
+        # bf16 is as fast as int8 and closer to float32, but many CPUs lack it.
+        wants_int8 = precision == "int8" or (precision == "auto" and not gains_from_bf16(chosen))
+        if wants_int8 and chosen.type == "cpu" and (int8 := self._int8_output()):
+            return int8
         info, network = self.info, self.network.to(chosen)
-        if precision == "auto" and gains_from_bf16(chosen):
+        if precision != "fp32" and gains_from_bf16(chosen):
             cast_to_bf16(network)
 
         def log_probs(clips: Sequence["Clip"]) -> list["np.ndarray"]:
             """One at a time, because padding would change a base model's group norm."""
             return [network.log_probs(torch.from_numpy(clip.sound).to(chosen)).cpu().numpy() for clip in clips]
 
-        frames = len(network.log_probs(torch.zeros(SAMPLE_RATE // 2, device=chosen)))
-        # The edges cost a frame or two, so a rate below ours is taken as the nearest whole fraction of it.
-        rate = ENCODER_RATE / round(ENCODER_RATE / 2 / frames) if frames <= ENCODER_RATE / 2 else 2 * frames
+        # The edges cost a few frames, so the rate is taken from the difference between two lengths.
+        short, long = (len(network.log_probs(torch.zeros(samples, device=chosen))) for samples in _PROBE_SAMPLES)
+        rate = (long - short) * SAMPLE_RATE / (_PROBE_SAMPLES[1] - _PROBE_SAMPLES[0])
         return AcousticModel(info, network.tokens, network.blank, log_probs, rate=rate)
+
+    @abstractmethod
+    def _weight_files(self) -> list[Path]:
+        """All that the network is made from, once it is loaded."""
+
+    def _int8_output(self) -> "AcousticModel | None":
+        """None unless it is a plain wav2vec2."""
+        from espnet_avsr.nn.int8_wav2vec2 import GRAPHS_VERSION, Int8Wav2Vec2
+        from espnet_avsr.nn.wav2vec2_graph import plain_parts, write_graphs
+        from espnet_avsr.search.ctc import AcousticModel
+
+        if (parts := plain_parts(self.network.net)) is None:
+            return None
+        key = digest(GRAPHS_VERSION, files_key(self._weight_files()))
+        int8 = load_cached(f"wav2vec2-{key}", partial(write_graphs, parts), Int8Wav2Vec2)
+
+        def log_probs(clips: Sequence["Clip"]) -> list["np.ndarray"]:
+            return [int8.log_probs(clip.sound) for clip in clips]
+
+        return AcousticModel(self.info, self.network.tokens, self.network.blank, log_probs, rate=int8.frame_rate)
 
 
 class TransformersCtc(PretrainedCtc):
@@ -97,6 +124,9 @@ class TransformersCtc(PretrainedCtc):
         separator = getattr(tokenizer, "word_delimiter_token", "|")
         tokens = canonical("|" if symbol == separator else symbol or "<unk>" for symbol in symbols)
         return WaveformCtc(WithFeatureExtractor(net, extractor), tokens, tokenizer.pad_token_id).eval()
+
+    def _weight_files(self) -> list[Path]:
+        return local_model_files(self.name)
 
     def _choose_language(self, net: Any, tokenizer: Any) -> None:
         """A multilingual model such as MMS has a vocabulary, an adapter and a CTC head for each language."""
@@ -143,6 +173,9 @@ class PublishedCtc(PretrainedCtc):
     def ctc_output(self, device: str | None = "cpu", precision: str = "fp32") -> "AcousticModel":
         self._runs_script = precision == "fp32"
         return super().ctc_output(device, precision)
+
+    def _weight_files(self) -> list[Path]:
+        return [self.published.file(MODEL)]
 
     def has_word_lm(self) -> bool:
         return self.published.folder is None or self.published.find(LM) is not None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from espnet_avsr.io.cache import files_key, load_cached
 from espnet_avsr.io.digest import digest
 from espnet_avsr.io.errors import UserError
-from espnet_avsr.io.hub import find_file
+from espnet_avsr.io.hub import local_model_files
 from espnet_avsr.models.contract import ModelFacts, SearchSetup, TrainableModel
 from espnet_avsr.runtime.device import choose_device, is_cpu
 
@@ -18,9 +18,6 @@ if TYPE_CHECKING:
     from espnet_avsr.search.whisper.engine import Engine
     from espnet_avsr.search.whisper.onnx_engine import OnnxEngine
     from espnet_avsr.search.whisper.search import Encode
-
-_WEIGHT_SUFFIXES = (".safetensors", ".bin")
-_SETTING_SUFFIXES = (".json", ".txt")
 
 
 class Whisper(TrainableModel):
@@ -71,12 +68,12 @@ class Whisper(TrainableModel):
 
     def engine(self, setup: SearchSetup) -> "Engine[Any]":
         """On a CPU, int8 graphs that load without torch. Otherwise the network itself."""
-        if setup.options.precision == "auto" and is_cpu(setup.device):
+        if setup.options.precision != "fp32" and is_cpu(setup.device):
             return self._onnx_engine
         from espnet_avsr.search.whisper.torch_engine import TorchEngine
 
         net = self.network.tower.net.to(choose_device(setup.device))
-        return TorchEngine(net.half() if setup.options.precision == "auto" else net, self.network.processor.tokenizer)
+        return TorchEngine(net if setup.options.precision == "fp32" else net.half(), self.network.processor.tokenizer)
 
     @cached_property
     def _onnx_engine(self) -> "OnnxEngine":
@@ -94,10 +91,7 @@ class Whisper(TrainableModel):
 
     def _source_files(self, name: str) -> list[Path]:
         """All that the network is made from."""
-        folder = config.parent if (config := find_file(name, "config.json")) else None
-        has_weights = folder and any(file.suffix in _WEIGHT_SUFFIXES for file in folder.iterdir())
-        if not has_weights or (self.weights and not self.weights.is_file()):
+        if not local_model_files(name) or (self.weights and not self.weights.is_file()):
             self.network  # noqa: B018 (this downloads the files, or says what is missing)
-        assert folder
-        files = sorted(file for file in folder.iterdir() if file.suffix in _WEIGHT_SUFFIXES + _SETTING_SUFFIXES)
+        files = local_model_files(name)
         return [*files, self.weights] if self.weights else files

@@ -9,6 +9,7 @@ from espnet_avsr.media.source import SAMPLE_RATE
 
 VARIANCE_FLOOR = 1e-7  # what transformers adds when it standardises the samples
 _MIN_SAMPLES = SAMPLE_RATE // 10  # wav2vec2 fails on sound that is shorter than a frame
+_MIN_SPECTROGRAM_SAMPLES = SAMPLE_RATE // 4  # models that subsample a spectrogram have longer frames
 
 
 class WaveformCtc(nn.Module):
@@ -35,10 +36,12 @@ class WithFeatureExtractor(nn.Module):
     def __init__(self, net: Any, extractor: Any) -> None:
         super().__init__()
         self.net, self.extractor = net, extractor
+        self._takes_samples = type(extractor).__name__ == "Wav2Vec2FeatureExtractor"
 
     def forward(self, speech: Tensor) -> tuple[Tensor]:
-        if self.net.main_input_name != "input_values":  # it takes a spectrogram
-            features = self.extractor(speech.cpu().numpy(), sampling_rate=SAMPLE_RATE, return_tensors="pt")
+        if not self._takes_samples:
+            samples = nn.functional.pad(speech[0], (0, max(0, _MIN_SPECTROGRAM_SAMPLES - speech.shape[1])))
+            features = self.extractor(samples.cpu().numpy(), sampling_rate=SAMPLE_RATE, return_tensors="pt")
             return (self.net(**features.to(speech.device)).logits,)
         if self.extractor.do_normalize:  # done in torch, so that an export includes it
             speech = speech - speech.mean(1, keepdim=True)

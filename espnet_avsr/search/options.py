@@ -24,7 +24,9 @@ class SearchOptions:
     without: Literal["audio", "video"] | None = None  # decode as if this stream were missing
     hotwords: tuple[str, ...] = ()
     hotword_weight: float = 1.0  # scales the bonus for hotwords
-    precision: Literal["auto", "fp32"] = "auto"  # auto uses fewer bits where the model and the hardware gain by it
+    precision: Literal["auto", "int8", "fp32"] = (
+        "auto"  # auto uses fewer bits where the model and the hardware gain by it
+    )
     beam_size: int = 10
     lm_weight: float = 0.3
 
