@@ -111,9 +111,10 @@ has_suitable_torch() {
 }
 
 # The lock file is a constraint, so that packages for another system, such as CUDA's, are not asked for.
+# The overrides leave out what only Resemblyzer's code needs: we use just its weights, and webrtcvad needs a compiler.
 uv_install() {
     (cd "$root" && "$uv" pip install --quiet --compile-bytecode --python .venv --constraints tools/requirements.lock \
-        --editable '.[test]' "$@")
+        --overrides <(printf '%s; sys_platform == "none"\n' webrtcvad typing) --editable '.[test]' "$@")
 }
 
 install_packages() {

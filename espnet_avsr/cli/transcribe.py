@@ -33,10 +33,15 @@ def add_arguments(parser: Parser) -> None:
     add("--out", type=Path, help="write <stem>.<format> here (default: txt and json are printed; others go here)")
     add("--format", type=_formats, default=["txt"], help=f"{', '.join(_FORMATS)}, several with commas, or all")
     add("--overwrite", action="store_true", help="also replace outputs that a person has made or changed")
+    add("--speakers", metavar="auto|N", type=_speakers, help="label who speaks: their number, or auto to find it")
     add_recognizer_options(parser)
 
 
 def main(args: argparse.Namespace) -> int:
+    if args.speakers is not None:
+        from espnet_avsr.transcribe.speakers import checked_count
+
+        checked_count(args.speakers)  # refuse once, and before the model is loaded
     batch = find_recordings(args.files)
     only_prints = args.out is None and args.format in (["txt"], ["json"])
     out = None if only_prints else args.out or Path()
@@ -76,7 +81,8 @@ class _Run:
 
     @cached_property
     def _settings(self) -> str:
-        return recognizer_digest(self._args)
+        settings = recognizer_digest(self._args)
+        return f"{settings}, speakers: {self._args.speakers}" if self._args.speakers else settings
 
     def transcribe(self, job: Job) -> None:
         has_work = False
@@ -89,7 +95,7 @@ class _Run:
         recognizer = self._recognizer  # a model that cannot be loaded ends the whole run
         with self._reporting_failure(job):
             with meter(job.recording.name, " s") as on_progress:
-                transcript = recognizer.transcribe(job.recording, on_progress=on_progress)
+                transcript = recognizer.transcribe(job.recording, speakers=self._args.speakers, on_progress=on_progress)
             written = [path for path in outputs if self._write(transcript, path, made_from, job)]
             self._print(transcript, job)
             if written:
@@ -180,3 +186,7 @@ def _formats(text: str) -> list[str]:
         if name not in _FORMATS:
             raise argparse.ArgumentTypeError(f"there is no format {name}{suggestion(name, _FORMATS)}")
     return names
+
+
+def _speakers(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text.lower()

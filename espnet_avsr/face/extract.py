@@ -33,10 +33,19 @@ class Extracted:
 
 
 def extract_lips(
-    video: Path | MediaFile, out: Path, size: int, span: Span = WHOLE, scale: float = CROP_SCALE
+    video: Path | MediaFile,
+    out: Path,
+    size: int,
+    span: Span = WHOLE,
+    scale: float = CROP_SCALE,
+    sound: str | None = None,
 ) -> np.ndarray:
-    """Store a video's lip crops, `size` pixels and `scale` eye distances wide, and return the face mask."""
-    return save_crops(out, _lip_crops(video, span, size, scale), size)
+    """Store a video's lip crops, `size` pixels and `scale` eye distances wide, and return the face mask.
+
+    Among several faces, the one that agrees with `sound` is taken. By default that is the video's own.
+    """
+    file = video if isinstance(video, MediaFile) else MediaFile(video)
+    return save_crops(out, _crops(file, sound, span, size, scale), size)
 
 
 def extract(source: Source, stored_sound: Path, stored_lips: Path, size: int, scale: float = CROP_SCALE) -> Extracted:
@@ -54,7 +63,7 @@ def extract(source: Source, stored_sound: Path, stored_lips: Path, size: int, sc
         face = load_face_mask(stored_lips)
     elif source.picture:
         file = MediaFile(source.picture)
-        face = extract_lips(file, stored_lips, size, source.span, scale)
+        face = extract_lips(file, stored_lips, size, source.span, scale, source.sound)
         _save_notes(stored_lips, file)
 
     sound_seconds = len(load_sound(str(stored_sound))) / SAMPLE_RATE if has_sound else 0.0
@@ -67,14 +76,19 @@ def extract(source: Source, stored_sound: Path, stored_lips: Path, size: int, sc
 def read_clip(source: Source, pixels: Pixels) -> Clip:
     """The sound and the lips of `source`, with nothing stored."""
     sound = read_sound(source.sound, source.span) if source.sound else Clip().sound
-    crops = _lip_crops(Path(source.picture), source.span, ROI_SIZE, CROP_SCALE) if source.picture else ()
+    crops = _crops(MediaFile(source.picture), source.sound, source.span, ROI_SIZE, CROP_SCALE) if source.picture else ()
     return Clip(sound, *crops_as_stored(crops, ROI_SIZE, pixels))
 
 
-def _lip_crops(video: Path | MediaFile, span: Span, size: int, scale: float) -> Iterator[av.VideoFrame | None]:
+def _crops(video: MediaFile, sound: str | None, span: Span, size: int, scale: float) -> Iterator[av.VideoFrame | None]:
     if is_mouth_crop(video):
         return whole_frames(read_pictures(video, span), size)
-    return crop_lips(read_pictures(video, span), size, scale)
+
+    def sound_of_frames(first: int, stop: int) -> np.ndarray:
+        start, end = (span.start + frame * span.speed / FRAME_RATE for frame in (first, stop))
+        return read_sound(sound or video, Span(start, end, span.speed))
+
+    return crop_lips(read_pictures(video, span), size, scale, sound_of_frames)
 
 
 def _notes_file(stored: Path) -> Path:

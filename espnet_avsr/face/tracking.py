@@ -37,6 +37,10 @@ class Face:
     def pose(self) -> Pose:
         return self._fits[-1][1]
 
+    def overlaps(self, other: "Face") -> bool:
+        """Whether the two were on screen together, and so are different people."""
+        return self.first <= other.last and other.first <= self.last
+
     def resume(self, picture: Picture, index: int, pose: Pose) -> None:
         """Take up the face where the detector has found it."""
         self._record(picture, index, pose)

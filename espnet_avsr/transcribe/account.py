@@ -32,6 +32,7 @@ class Account:
         self._model_streams = [stream for stream, is_used in uses.items() if is_used]
         self._recognised: list[tuple[float, tuple[str, ...]]] = []  # each segment's start and streams
         self._noise_starts: list[float] = []
+        self._has_voice_over = False
         self._has_words = [np.zeros(len(soundtrack.power), bool) for soundtrack in recording.soundtracks]
 
     def accepts(self, excerpt: Excerpt, words: Sequence[Word]) -> bool:
@@ -41,6 +42,7 @@ class Account:
                 self._noise_starts.append(excerpt.start)
             return False
         self._recognised.append((excerpt.start, excerpt.streams))
+        self._has_voice_over = self._has_voice_over or excerpt.is_voice_over
         first = round(excerpt.start * FRAME_RATE)
         self._has_words[excerpt.channel][first : first + round(excerpt.seconds * FRAME_RATE)] = bool(words)
         return bool(words)
@@ -86,7 +88,8 @@ class Account:
             if starts := [start for start, own in self._recognised if stream not in own]:
                 where = f" in {_count_and_first(starts)}" if stream in self.streams else ""
                 result = f"recognised from {_WHAT_IS_USED_INSTEAD[stream]} alone"
-                notes.append(f"{_WHAT_IS_MISSING[stream]}{where}; {result if self._model_streams[1:] else 'left out'}")
+                missing = "no speaking face" if stream == "video" and self._has_voice_over else _WHAT_IS_MISSING[stream]
+                notes.append(f"{missing}{where}; {result if self._model_streams[1:] else 'left out'}")
         return notes
 
 

@@ -40,11 +40,14 @@ def file_of_samples(samples: np.ndarray | None, rate: int) -> MediaFile | None:
     return MediaFile("the recording", wav.getvalue())
 
 
-def pictures_of(video: np.ndarray, fps: float) -> Iterator[Picture]:
-    """RGB frames (frames, height, width, 3) at `fps`, as pictures at 25 a second."""
+def check_frames(video: np.ndarray, fps: float) -> None:
     video = np.asarray(video)
     if video.dtype != np.uint8 or video.ndim != 4 or video.shape[3] != 3 or not fps > 0:
         raise UserError(f"video must be uint8 RGB of shape (frames, height, width, 3), not {video.dtype} {video.shape}")
+
+
+def pictures_of(video: np.ndarray, fps: float) -> Iterator[Picture]:
+    """RGB frames (frames, height, width, 3) at `fps`, as pictures at 25 a second."""
     middles = np.arange(round(len(video) / fps * FRAME_RATE)) + 0.5
     shown = np.minimum((middles * fps / FRAME_RATE).astype(int), len(video) - 1)
     frames = (av.VideoFrame.from_ndarray(np.ascontiguousarray(video[number])) for number in shown)

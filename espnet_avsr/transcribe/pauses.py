@@ -6,16 +6,18 @@ from itertools import groupby
 
 import numpy as np
 
+from espnet_avsr.face.mouths import MOVING_LIPS
+
 # Silero's own thresholds: a stretch of voice reaches the first somewhere, and stays over the second.
 _VOICE_PEAK = 0.5
-_VOICE_FLOOR = 0.35
+VOICE_FLOOR = 0.35
 _CLEAR_VOICE = 0.95
-MOVING_LIPS = 1.3e-4  # smoothed lip movement; on GRID, 95% of speech is above it, and 90% of rest below
 _MIN_MOVING_FRACTION = 0.15  # of a long stretch of voice, for the lips to be trusted with its pauses
 
 _MIN_PAUSE_FRAMES = 8
 _MIN_CLEAR_SPEECH_FRAMES = 6
 _MIN_UNCLEAR_SPEECH_FRAMES = 12
+_MIN_FRAMES_IN_BABBLE = 25
 _MIN_WORD_FRAMES = 2  # a one-word answer is as short as a bark or a sneeze, so length cannot tell them apart
 _MAX_SHORT_ANSWER_FRAMES = 20
 _SHORT_ANSWER_VOICE = 0.965  # over 90% of single words reach it; the barks, cries and sneezes of ESC-10 stay below 0.95
@@ -48,13 +50,15 @@ def cut(voice: np.ndarray, lips: np.ndarray, masked: np.ndarray, longest: int, l
     movement = smoothed(lips)
     moving = movement > MOVING_LIPS
     activity = smoothed(voice) + np.minimum(movement / MOVING_LIPS, 2)
-    voice_runs = [(a, b) for a, b in runs_of(voice > _VOICE_FLOOR) if voice[a:b].max() > _VOICE_PEAK]
+    voice_runs = [(a, b) for a, b in runs_of(voice > VOICE_FLOOR) if voice[a:b].max() > _VOICE_PEAK]
     voiced = _flags([(a, b) for a, b in voice_runs if _is_long_enough(voice[a:b])], len(voice))
 
     active = voiced | (moving & masked)
+    in_babble = np.zeros(len(voice), bool)
     for start, stop in _speech_runs(active):
         if stop - start > longest and moving[start:stop].mean() > _MIN_MOVING_FRACTION:
             active[start:stop] = moving[start:stop]  # the voice never pauses, so the lips know the pauses better
+            in_babble[start:stop] = voice[start:stop] > VOICE_FLOOR
     parts = [part for run in _speech_runs(active) for part in _split(run, longest_speech, activity)]
     speech = _joined(parts, longest_pause, longest_speech)
 
@@ -67,9 +71,10 @@ def cut(voice: np.ndarray, lips: np.ndarray, masked: np.ndarray, longest: int, l
     cuts = []
     for run, (start, stop) in zip(runs, _with_margins(runs, longest, len(voice)), strict=True):
         is_clear = (voice[start:stop] > _CLEAR_VOICE).sum() >= _MIN_PAUSE_FRAMES
+        is_twitch = in_babble[run[0]] and run[1] - run[0] < _MIN_FRAMES_IN_BABBLE  # such as a breath or a smile
         if run not in speech:
             cuts.append(Cut(start, stop, CONFIDENCE_IF_SHORT))
-        elif is_clear or moving[start:stop].any():
+        elif (is_clear or moving[start:stop].any()) and not is_twitch:
             cuts.append(Cut(start, stop))
         else:
             cuts.append(Cut(start, stop, _CONFIDENCE_IF_UNCLEAR))
@@ -83,7 +88,7 @@ def cut(voice: np.ndarray, lips: np.ndarray, masked: np.ndarray, longest: int, l
 
 def is_short_answer(voice: np.ndarray, power: np.ndarray) -> bool:
     """Whether a segment is a word or two between pauses. A recogniser is often unsure of these, for lack of context."""
-    is_voiced = voice > _VOICE_FLOOR
+    is_voiced = voice > VOICE_FLOOR
     if is_voiced.all() or is_voiced.sum() > _MAX_SHORT_ANSWER_FRAMES or voice.max() < _SHORT_ANSWER_VOICE:
         return False
     return bool(power[is_voiced].max() > _SHORT_ANSWER_POWER_RATIO * np.median(power[~is_voiced]))

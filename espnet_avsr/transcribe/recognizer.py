@@ -24,6 +24,7 @@ from espnet_avsr.transcribe import writing
 from espnet_avsr.transcribe.account import Account
 from espnet_avsr.transcribe.crosstalk import without_crosstalk
 from espnet_avsr.transcribe.recording import Excerpt, open_recording
+from espnet_avsr.transcribe.speakers import Diarizer, SpeakerCount, checked_count
 from espnet_avsr.transcribe.transcript import Segment, Transcript
 
 if TYPE_CHECKING:
@@ -99,22 +100,31 @@ class Recognizer:
         sample_rate: int = SAMPLE_RATE,
         video: np.ndarray | None = None,
         fps: float = FRAME_RATE,
+        speakers: SpeakerCount | None = None,
         on_progress: Callable[[float, float], None] | None = None,
     ) -> Transcript:
         """The words of a recording, with their times and confidences. One that cannot be used raises UserError.
 
         path: a sound or video file; or samples, (samples,) or (samples, channels), at `sample_rate`.
         video: whole RGB frames, uint8 (frames, height, width, 3), at `fps`, in place of the file's picture.
+        speakers: label each segment's speaker. Give their number, or "auto" to have it found.
         on_progress: called now and then with the seconds done and the seconds in all.
         """
         info = self._search.info
         segments: list[Segment] = []
-        with open_recording(path, info, sample_rate, video, fps) as recording:
+        count = None if speakers is None else checked_count(speakers)
+        with open_recording(path, info, sample_rate, video, fps, needs_faces=speakers not in (None, 1)) as recording:
             account = Account(recording, info)
+            diarizer = None if speakers is None else Diarizer(recording, count)
             for batch in batched(recording.excerpts(), self._search.batch_size):
-                segments += self._segments(batch, account)
+                for excerpt, segment in self._segments(batch, account):
+                    segments.append(segment)
+                    if diarizer:
+                        diarizer.add(excerpt, segment)
                 if on_progress:
                     on_progress(min(batch[-1].start + batch[-1].seconds, recording.seconds), recording.seconds)
+            if diarizer:
+                segments = diarizer.labelled_segments()
         if account.lacking:
             raise UserError(f"{recording.name} has {account.lacking}, so this model has nothing to recognise")
         segments = writing.joined(without_crosstalk(segments))
@@ -128,7 +138,7 @@ class Recognizer:
             text, account.streams, account.note, recording.seconds, tuple(segments), account.left_out, file
         )
 
-    def _segments(self, excerpts: Sequence[Excerpt], account: Account) -> Iterator[Segment]:
+    def _segments(self, excerpts: Sequence[Excerpt], account: Account) -> Iterator[tuple[Excerpt, Segment]]:
         with within_memory('lower batch_size with --inference_args "--batch_size 1"'):
             hypotheses = self._search.decode([excerpt.clip for excerpt in excerpts])
         for excerpt, hypothesis in zip(excerpts, hypotheses, strict=True):
@@ -140,4 +150,5 @@ class Recognizer:
                 for word in timed_words(hypothesis, excerpt.seconds, place)
             )
             if account.accepts(excerpt, words):
-                yield Segment(words[0].start, words[-1].end, " ".join(w.text for w in words), excerpt.streams, words)
+                text = " ".join(word.text for word in words)
+                yield excerpt, Segment(words[0].start, words[-1].end, text, excerpt.streams, words)

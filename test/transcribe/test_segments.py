@@ -13,7 +13,7 @@ from espnet_avsr.media.crop_file import Pixels
 from espnet_avsr.media.encode import write_video
 from espnet_avsr.media.sound import read_sound
 from espnet_avsr.search.interface import ModelInfo
-from espnet_avsr.transcribe.pauses import cut
+from espnet_avsr.transcribe.pauses import cut, runs_of
 from espnet_avsr.transcribe.recording import open_recording
 
 STRETCHES = st.lists(st.tuples(st.booleans(), st.booleans(), st.integers(8, 700)), min_size=1, max_size=12)
@@ -29,7 +29,9 @@ def test_segments_are_short_apart_and_hold_all_the_voice(stretches, longest, mas
         assert 0 <= segment.start < segment.stop <= min(segment.start + longest, len(voice))
         covered[segment.start : segment.stop] = True
     assert all(one.stop <= other.start for one, other in pairwise(segments))
-    assert covered[(voice > 0) | ((lips > 0) & masked)].all()
+    assert covered[(lips > 0) & (masked | (voice > 0))].all()
+    # Where the lips set the pauses of an unbroken voice, a scrap of it may be left beside a full segment.
+    assert all(stop - start < (8 if lips.any() else 1) for start, stop in runs_of((voice > 0) & ~covered))
     assert bool(segments) == bool(voice.any() or (masked and lips.any()))
 
 

@@ -27,6 +27,7 @@ PARTS = [
     "numbers",
     "serve",
     "sharing",
+    "speakers",
 ]
 
 if __name__ == "__main__":
