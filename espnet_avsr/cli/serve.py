@@ -37,7 +37,7 @@ def main(args: argparse.Namespace) -> int:
 
         from espnet_avsr.transcribe.server.app import ServerSettings, create_app
 
-        settings = ServerSettings(Path(args.model).name, api_key, args.max_upload_mb, args.max_requests)
+        settings = ServerSettings(Path(args.model).name, api_key, args.max_upload_mb, args.max_requests, args.lang)
         app = create_app(load_recognizer(args), settings)
         listener.listen()
         host, port = listener.getsockname()[:2]

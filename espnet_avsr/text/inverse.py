@@ -15,6 +15,7 @@ from espnet_avsr.text.written_number import PLUS, Language, Phrase, Written
 
 # Kazakh speech has Russian numbers in it.
 _LANGUAGES: dict[str, list[Language]] = {"kk": [inverse_kazakh, inverse_russian], "ru": [inverse_russian]}
+DIGIT_LANGUAGES = tuple(_LANGUAGES)
 _TOKEN = re.compile(r"(?P<opening>\W*)(?P<word>(?:.*\w)?)(?P<closing>\W*)", re.DOTALL)
 _HESITATION = re.compile(r"[ыіэ]+м*|[аеәо]{2,}м*|м{2,}")
 _HYPHEN = re.compile("[-‐‑–]")

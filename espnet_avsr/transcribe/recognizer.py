@@ -20,6 +20,7 @@ from espnet_avsr.search.interface import Search, Word
 from espnet_avsr.store.decoding import SearchRequest
 from espnet_avsr.store.folder import TIMING
 from espnet_avsr.store.loader import load_model
+from espnet_avsr.text.inverse import DIGIT_LANGUAGES
 from espnet_avsr.transcribe import writing
 from espnet_avsr.transcribe.account import Account
 from espnet_avsr.transcribe.crosstalk import without_crosstalk
@@ -41,7 +42,7 @@ class Recognizer:
         punctuator: "Punctuator | None" = None,
         digits: bool = False,
     ) -> None:
-        if digits and search.info.lang not in ("kk", "ru"):
+        if digits and search.info.lang not in DIGIT_LANGUAGES:
             raise UserError("--digits works for Kazakh and Russian models only")
         self._search = search
         self._boundaries = boundaries
@@ -90,7 +91,7 @@ class Recognizer:
 
     @property
     def lang(self) -> str:
-        """The language that it writes, such as "kk"."""
+        """The model's main language, such as "kk". With "rukk" or "auto", a segment may be in another."""
         return self._search.info.lang
 
     def transcribe(
@@ -131,7 +132,7 @@ class Recognizer:
         if self._punctuator:
             segments = writing.punctuated(segments, self._punctuator)
         if self._digits:
-            segments = [writing.with_digits(segment, info.lang) for segment in segments]
+            segments = [writing.with_digits(segment, segment.lang or info.lang) for segment in segments]
         text = " ".join(segment.text for segment in segments)
         file = Path(path) if isinstance(path, str | os.PathLike) else None
         return Transcript(
@@ -151,4 +152,5 @@ class Recognizer:
             )
             if account.accepts(excerpt, words):
                 text = " ".join(word.text for word in words)
-                yield excerpt, Segment(words[0].start, words[-1].end, text, excerpt.streams, words)
+                segment = Segment(words[0].start, words[-1].end, text, excerpt.streams, words, lang=hypothesis.lang)
+                yield excerpt, segment

@@ -11,7 +11,8 @@ from espnet_avsr.search.interface import Word
 class Segment:
     """A stretch of speech that the model recognised at once. `streams` are "audio", "video" or both.
 
-    `speaker` is a label such as "S1", or None if the speakers were not told apart.
+    `speaker` is a label such as "S1", or None if the speakers were not told apart. `lang` is the language that
+    Whisper wrote it in, and None for other models.
     """
 
     start: float
@@ -20,6 +21,7 @@ class Segment:
     streams: tuple[str, ...]
     words: tuple[Word, ...]
     speaker: str | None = None
+    lang: str | None = None
 
 
 @dataclass(frozen=True)

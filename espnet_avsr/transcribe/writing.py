@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from espnet_avsr.search.interface import Word
 from espnet_avsr.text.capitals import without_stray_capitals
-from espnet_avsr.text.inverse import written_forms
+from espnet_avsr.text.inverse import DIGIT_LANGUAGES, written_forms
 from espnet_avsr.transcribe.transcript import Segment
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ def punctuated(segments: Sequence[Segment], punctuator: "Punctuator") -> list[Se
 
 def with_digits(segment: Segment, lang: str) -> Segment:
     """A number becomes one word, with the lowest confidence of the words that it replaces."""
+    if lang not in DIGIT_LANGUAGES:  # Whisper has found a segment in another language
+        return segment
     words = []
     for start, stop, text in written_forms(_texts([segment]), lang):
         spoken = segment.words[start:stop]

@@ -11,9 +11,11 @@ import openai
 import psutil
 import pytest
 from bench_serve import running_server
-from openai.types.audio import TranscriptionVerbose
+from fastapi.testclient import TestClient
+from openai.types.audio import TranscriptionDiarized, TranscriptionVerbose
 
 from espnet_avsr import Recognizer
+from espnet_avsr.transcribe.server.app import ServerSettings, create_app
 
 KEY = "test-key"
 ROUTE = "/v1/audio/transcriptions"
@@ -83,6 +85,20 @@ def test_each_format_has_what_the_python_api_gives(client, video, expected):
         expected.text,
     )
     assert len(client.models.list().data) == 1
+
+
+def test_speakers(client, video, expected):
+    diarized = transcribe(client, video, response_format="diarized_json")
+    TranscriptionDiarized.model_validate(diarized.model_dump())
+    assert [(segment.speaker, segment.text) for segment in diarized.segments] == [("S1", expected.text)]
+
+
+def test_with_lang_auto_the_response_names_the_language_that_was_found(data):
+    recognizer = Recognizer.load("openai/whisper-tiny", lang="auto", digits=True)
+    caller = TestClient(create_app(recognizer, ServerSettings("model", None, 1, 1, "auto")), "http://localhost")
+    sound = (data / "librispeech/260/123440/260-123440-0000.flac").read_bytes()
+    response = caller.post(ROUTE, files={"file": sound}, data={"language": "en", "response_format": "verbose_json"})
+    assert response.json()["language"] == "english"
 
 
 @pytest.mark.parametrize(
@@ -192,10 +208,6 @@ def test_mistakes_are_found_before_the_model_is_loaded(cli, server, monkeypatch)
 
 
 def test_without_a_key_web_pages_cannot_call_it(narrow_release):
-    from fastapi.testclient import TestClient
-
-    from espnet_avsr.transcribe.server.app import ServerSettings, create_app
-
     app = create_app(Recognizer.load(narrow_release), ServerSettings("model", None, 1, 1))
     caller = TestClient(app, base_url="http://localhost:8000")  # it opens no socket
     assert caller.get("/v1/models").status_code == 200

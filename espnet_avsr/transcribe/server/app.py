@@ -6,16 +6,15 @@ import ipaddress
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urlsplit
 
 from fastapi import Depends, FastAPI, Request, Response
-from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from espnet_avsr.io.errors import UserError
-from espnet_avsr.transcribe.server.protocol import ApiError, read_request, response_for
+from espnet_avsr.transcribe.server.protocol import ApiError, TranscriptionRequest, read_request, response_for
 from espnet_avsr.transcribe.server.uploads import check_stated_size, path_of, received_form
 from espnet_avsr.transcribe.transcript import Transcript
 
@@ -31,6 +30,7 @@ class ServerSettings:
     api_key: str | None
     max_upload_megabytes: int
     max_requests: int  # being uploaded, waiting or being recognised
+    lang: str | None = None  # as the user gave it, since it may be "rukk" or "auto"
 
 
 def create_app(recognizer: "Recognizer", settings: ServerSettings) -> FastAPI:
@@ -104,15 +104,15 @@ class _TranscriptionService:
         self.request_count += 1
         try:
             async with received_form(request, self._settings.max_upload_megabytes) as form:
-                fields = read_request(form, self._recognizer.lang)
-                transcript = await self._transcribe_unless_client_leaves(fields.file, request)
+                fields = read_request(form, self._settings.lang or self._recognizer.lang)
+                transcript = await self._transcribe_unless_client_leaves(fields, request)
             return response_for(fields, transcript, self._recognizer.lang)
         finally:
             self.request_count -= 1
 
-    async def _transcribe_unless_client_leaves(self, upload: UploadFile, request: Request) -> Transcript:
+    async def _transcribe_unless_client_leaves(self, fields: TranscriptionRequest, request: Request) -> Transcript:
         has_left = threading.Event()
-        job = self._worker.submit(self._transcribe, upload, has_left)
+        job = self._worker.submit(self._transcribe, fields, has_left)
 
         async def watch_client() -> None:
             while (await request.receive())["type"] != "http.disconnect":
@@ -131,13 +131,15 @@ class _TranscriptionService:
         finally:
             watcher.cancel()
 
-    def _transcribe(self, upload: UploadFile, has_left: threading.Event) -> Transcript:
+    def _transcribe(self, fields: TranscriptionRequest, has_left: threading.Event) -> Transcript:
         def stop_if_client_has_left(_seconds_done: float, _seconds_in_all: float) -> None:
             if has_left.is_set():
                 raise ClientDisconnect
 
+        upload = fields.file
+        speakers: Literal["auto"] | None = "auto" if fields.wants_speakers else None
         with path_of(upload.file) as path:
             try:
-                return self._recognizer.transcribe(path, on_progress=stop_if_client_has_left)
+                return self._recognizer.transcribe(path, speakers=speakers, on_progress=stop_if_client_has_left)
             except UserError as error:
                 raise ApiError(400, str(error).replace(str(path), upload.filename or "the file"), "file") from None

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections import Counter
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -11,10 +12,10 @@ from starlette.datastructures import FormData, UploadFile
 
 from espnet_avsr.transcribe.transcript import Segment, Transcript
 
-_RESPONSE_FORMATS = ("json", "text", "srt", "vtt", "verbose_json")
+_RESPONSE_FORMATS = ("json", "text", "srt", "vtt", "verbose_json", "diarized_json")
 _GRANULARITIES = ("word", "segment")
 _LANGUAGE_NAMES = {"kk": "kazakh", "ru": "russian", "en": "english"}
-_LANGUAGES_OF_MODEL = {"rukk": ("kk", "ru")}
+_MIXED_LANGUAGES = {"rukk": ("kk", "ru")}
 _ERROR_TYPES = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error"}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "2"}}
 _MIN_CONFIDENCE = 1e-4  # keeps the logarithm finite
@@ -39,8 +40,12 @@ class TranscriptionRequest:
     response_format: str
     granularities: frozenset[str]
 
+    @property
+    def wants_speakers(self) -> bool:
+        return self.response_format == "diarized_json"
 
-def read_request(form: FormData, model_lang: str) -> TranscriptionRequest:
+
+def read_request(form: FormData, server_lang: str) -> TranscriptionRequest:
     """Checks the fields. `model`, `prompt` and `temperature` are accepted and not used."""
     file = form.get("file")
     if not isinstance(file, UploadFile):
@@ -50,7 +55,7 @@ def read_request(form: FormData, model_lang: str) -> TranscriptionRequest:
         raise ApiError(400, f"response_format must be one of {', '.join(_RESPONSE_FORMATS)}", "response_format")
     if str(form.get("stream")).lower() in ("true", "1"):
         raise ApiError(400, "this server does not stream: leave out 'stream'", "stream")
-    _check_language(str(form.get("language") or ""), model_lang)
+    _check_language(str(form.get("language") or ""), server_lang)
     field = "timestamp_granularities"
     granularities = frozenset(map(str, [*form.getlist(f"{field}[]"), *form.getlist(field)]))
     if not granularities.issubset(_GRANULARITIES):
@@ -60,10 +65,11 @@ def read_request(form: FormData, model_lang: str) -> TranscriptionRequest:
     return TranscriptionRequest(file, response_format, granularities)
 
 
-def _check_language(asked: str, model_lang: str) -> None:
-    codes = _LANGUAGES_OF_MODEL.get(model_lang, (model_lang,))
-    accepted = {"", "auto", model_lang, *codes, *(_LANGUAGE_NAMES.get(code) for code in codes)}
-    if model_lang != "auto" and asked.lower().partition("-")[0] not in accepted:
+def _check_language(asked: str, server_lang: str) -> None:
+    """`server_lang` is a language, "rukk" or "auto"."""
+    codes = _MIXED_LANGUAGES.get(server_lang, (server_lang,))
+    accepted = {"", "auto", server_lang, *codes, *(_LANGUAGE_NAMES.get(code) for code in codes)}
+    if server_lang != "auto" and asked.lower().partition("-")[0] not in accepted:
         message = f"this server's model writes {' and '.join(codes)}: leave out 'language', or start it with --lang"
         raise ApiError(400, message, "language")
 
@@ -81,15 +87,37 @@ def response_for(request: TranscriptionRequest, transcript: Transcript, model_la
     }
     if request.response_format == "verbose_json":
         body["task"] = "transcribe"
-        body["language"] = _LANGUAGE_NAMES.get(model_lang, model_lang)
+        body["language"] = _main_language(transcript, model_lang)
         body["duration"] = transcript.duration
         body["segments"] = [_segment(number, segment) for number, segment in enumerate(transcript.segments)]
+    if request.wants_speakers:
+        body["task"] = "transcribe"
+        body["duration"] = transcript.duration
+        body["segments"] = [_speaker_segment(number, segment) for number, segment in enumerate(transcript.segments)]
     if "word" in request.granularities:
         body["words"] = [
             {"word": word.text, "start": word.start, "end": word.end, "probability": word.confidence}
             for word in transcript.words
         ]
     return JSONResponse(body)
+
+
+def _main_language(transcript: Transcript, model_lang: str) -> str:
+    """The language of most words."""
+    counts = Counter(segment.lang or model_lang for segment in transcript.segments for _ in segment.words)
+    code = max(counts, key=counts.__getitem__, default=model_lang)
+    return _LANGUAGE_NAMES.get(code, code)
+
+
+def _speaker_segment(number: int, segment: Segment) -> dict[str, Any]:
+    return {
+        "type": "transcript.text.segment",
+        "id": f"seg_{number}",
+        "start": segment.start,
+        "end": segment.end,
+        "text": segment.text,
+        "speaker": segment.speaker,
+    }
 
 
 def _segment(number: int, segment: Segment) -> dict[str, Any]:
