@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from safetensors.numpy import load_file
 
 from espnet_avsr.media.source import SAMPLES_PER_FRAME
-from espnet_avsr.media.spectrum import BANDS, log_bands
+from espnet_avsr.media.spectrum import BANDS, STEPS_PER_FRAME, log_bands
 
 WEIGHTS = Path(__file__).with_name("agreement.safetensors")
 PATCH_SIDE = 32  # pixels, for 1.4 eye distances
@@ -23,8 +23,9 @@ LIPS_IN_PATCH = np.s_[..., 9:24, 6:26]
 _QUANTILES = (0.01, 0.04, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98)
 _CELL_ROWS = (6, 11, 15, 19, 23, 28)  # the centres of the cells in which motion is measured
 _CELL_COLUMNS = (7, 13, 18, 24)
-_CELL_RADIUS = 2.5
-_STEPS_PER_FRAME = 4  # of the spectrogram
+_CELL_RADIUS = 2.5  # pixels
+_BLUR_RADIUS = 0.8
+_TEXTURE_FLOOR_RATIO = 0.3  # of the mean; the motion of a cell with no texture cannot be measured
 
 
 def agreement(lips: np.ndarray, sound: np.ndarray) -> np.ndarray:
@@ -63,7 +64,7 @@ def lip_features(patches: np.ndarray) -> np.ndarray:
 def sound_features(samples: np.ndarray, frames: int) -> np.ndarray:
     """Log energies (frames, 2 × bands) of each half of a frame, less each band's mean."""
     length = frames * SAMPLES_PER_FRAME
-    bands = log_bands(np.pad(samples[:length], (0, max(0, length - len(samples)))))[: frames * _STEPS_PER_FRAME]
+    bands = log_bands(np.pad(samples[:length], (0, max(0, length - len(samples)))))[: frames * STEPS_PER_FRAME]
     halves = bands.reshape(frames, 2, -1, BANDS).mean(axis=2)
     return (halves - halves.mean(axis=(0, 1))).reshape(frames, -1) / 2
 
@@ -73,7 +74,8 @@ def _motion(gradient: np.ndarray, change: np.ndarray) -> np.ndarray:
     rows = _gaussians(_CELL_ROWS, _CELL_RADIUS)
     columns = _gaussians(_CELL_COLUMNS, _CELL_RADIUS).T
     texture = rows @ np.square(gradient) @ columns
-    return -(rows @ (gradient * change) @ columns) / (texture + 0.3 * texture.mean(axis=(1, 2), keepdims=True) + 1e-6)
+    floor = _TEXTURE_FLOOR_RATIO * texture.mean(axis=(1, 2), keepdims=True) + 1e-6
+    return -(rows @ (gradient * change) @ columns) / (texture + floor)
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:
@@ -82,7 +84,7 @@ def _standardised(values: np.ndarray) -> np.ndarray:
 
 
 def _blur() -> np.ndarray:
-    return _gaussians(tuple(range(PATCH_SIDE)), 0.8)
+    return _gaussians(tuple(range(PATCH_SIDE)), _BLUR_RADIUS)
 
 
 @cache

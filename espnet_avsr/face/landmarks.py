@@ -14,20 +14,25 @@ from espnet_avsr.media.picture import Picture
 _MODEL = "shape_predictor_68_face_landmarks.dat"
 _MODEL_SHA256 = "fbdc2cb80eb9aa7a758672cbfdda32ba6300efe9b6e6c7a299ff7e736b11b92f"
 _MODEL_URL = f"https://dlib.net/files/{_MODEL}.bz2"
-_DETECTOR_WINDOW = 80
+_DETECTOR_WINDOW_PIXELS = 80  # the smallest face that dlib's detector finds
 
-# Eye corners, bridge and base of the nose, which speech does not move, and where an upright face has them:
-# in units of the distance between the eyes, from the centre of the detector's box.
-_RIGID = [36, 39, 42, 45, 27, 33]
-_UPRIGHT = np.array([-0.72, -0.29, 0.29, 0.72, 0, 0.78j]) - 0.51j
-_CENTRED = _UPRIGHT - _UPRIGHT.mean()
-BOX = 2.45  # the side of the detector's box in the same units
-_PATCH, _PATCH_BOX = 180, 120
+# Lengths on a face are in eye distances, and points are complex numbers, as in `Picture`.
+BOX_SIDE = 2.45  # of the detector's box
+_RIGID_LANDMARKS = [36, 39, 42, 45, 27, 33]  # eye corners, bridge and base of the nose: speech does not move them
+_MOUTH_LANDMARKS = slice(48, 68)
+_UPRIGHT_POINTS = np.array([-0.72, -0.29, 0.29, 0.72, 0, 0.78j]) - 0.51j  # the rigid ones, from the box's centre
+_CENTRED_POINTS = _UPRIGHT_POINTS - _UPRIGHT_POINTS.mean()
+
+_FIT_PATCH_PIXELS = 180
+_FIT_BOX_PIXELS = 120  # the detector's box within that patch
+_CHECK_PATCH_PIXELS = 120
+_CHECK_PATCH_BOXES = 1.4  # the side of that patch
+_CHECK_THRESHOLD = -0.4  # dlib's default is 0
 
 
 @dataclass(frozen=True)
 class Pose:
-    """Where a face is. `axis` is the vector from one eye to the other."""
+    """Where a face is, in pixels on the screen. `axis` is the vector from one eye to the other."""
 
     centre: complex
     axis: complex
@@ -80,25 +85,36 @@ def predictor() -> dlib.shape_predictor:
 
 def detect(picture: Picture, smallest: float) -> list[Pose]:
     """The faces at least `smallest` pixels wide, roughly placed."""
-    view, scale = picture.view, _DETECTOR_WINDOW / smallest
-    centre, width, height = complex(view.width, view.height) / 2, round(view.width * scale), round(view.height * scale)
-    boxes = detector()(picture.grey(centre, width / scale, width, height, smooth=True))
-    offset = centre - complex(width, height) / 2 / scale
-    return [Pose(offset + complex(b.dcenter().x, b.dcenter().y) / scale, b.width() / scale / BOX) for b in boxes]
+    scale = _DETECTOR_WINDOW_PIXELS / smallest
+    centre = complex(picture.view.width, picture.view.height) / 2
+    width = round(picture.view.width * scale)
+    height = round(picture.view.height * scale)
+    corner = centre - complex(width, height) / 2 / scale
+    poses = []
+    for box in detector()(picture.grey(centre, width / scale, width, height, smooth=True)):
+        box_centre = complex(box.dcenter().x, box.dcenter().y)
+        poses.append(Pose(corner + box_centre / scale, box.width() / scale / BOX_SIDE))
+    return poses
 
 
 def is_face(picture: Picture, pose: Pose) -> bool:
-    """Whether the detector, asked about this place alone and with a lower bar, sees a face."""
-    boxes, _, _ = detector().run(picture.grey(pose.centre, pose.axis * BOX * 1.4, 120, 120, smooth=True), 0, -0.4)
+    """Whether the detector finds a face at this one place, with a lower threshold than in a search."""
+    across = pose.axis * BOX_SIDE * _CHECK_PATCH_BOXES
+    patch = picture.grey(pose.centre, across, _CHECK_PATCH_PIXELS, _CHECK_PATCH_PIXELS, smooth=True)
+    boxes, _, _ = detector().run(patch, 0, _CHECK_THRESHOLD)
     return len(boxes) > 0
 
 
 def fit(picture: Picture, near: Pose) -> Pose:
     """Fit the landmarks on an upright patch of fixed size, so that tilt and resolution do not matter."""
-    pixel, margin = near.axis * BOX / _PATCH_BOX, (_PATCH - _PATCH_BOX) // 2
-    patch = picture.grey(near.centre, pixel * _PATCH, _PATCH, _PATCH)
-    shape = predictor()(patch, dlib.rectangle(margin, margin, margin + _PATCH_BOX - 1, margin + _PATCH_BOX - 1))
-    points = near.centre + (np.array([complex(p.x, p.y) for p in shape.parts()]) - (1 + 1j) * (_PATCH - 1) / 2) * pixel
-    axis = complex(np.vdot(_CENTRED, points[_RIGID]) / np.vdot(_CENTRED, _CENTRED))
-    centre = points[_RIGID].mean() - _UPRIGHT.mean() * axis
-    return Pose(centre, axis, points[48:].mean())
+    patch_pixel = near.axis * BOX_SIDE / _FIT_BOX_PIXELS  # a step to the right in the patch, as a vector on the screen
+    patch = picture.grey(near.centre, patch_pixel * _FIT_PATCH_PIXELS, _FIT_PATCH_PIXELS, _FIT_PATCH_PIXELS)
+    first = (_FIT_PATCH_PIXELS - _FIT_BOX_PIXELS) // 2
+    last = first + _FIT_BOX_PIXELS - 1
+    shape = predictor()(patch, dlib.rectangle(first, first, last, last))
+    in_patch = np.array([complex(point.x, point.y) for point in shape.parts()])
+    points = near.centre + (in_patch - (1 + 1j) * (_FIT_PATCH_PIXELS - 1) / 2) * patch_pixel
+    # The rotation and scale that take the upright points nearest to the rigid ones, by least squares.
+    rigid = points[_RIGID_LANDMARKS]
+    axis = complex(np.vdot(_CENTRED_POINTS, rigid) / np.vdot(_CENTRED_POINTS, _CENTRED_POINTS))
+    return Pose(rigid.mean() - _UPRIGHT_POINTS.mean() * axis, axis, points[_MOUTH_LANDMARKS].mean())

@@ -57,4 +57,4 @@ def _has_our_tag(container: InputContainer) -> bool:
 
 
 def _is_blank(picture: Picture) -> bool:
-    return bool(picture.glance().std() < _MIN_GREY_DEVIATION)
+    return bool(picture.thumbnail().std() < _MIN_GREY_DEVIATION)

@@ -121,7 +121,7 @@ def _tracks(passage: Sequence[Mouths], samples: np.ndarray) -> list[_Track]:
     tracks = []
     for face, movement in _movement(passage).items():
         frames = np.flatnonzero([face in mouths for mouths in passage])
-        lips = embed_lips(np.array([passage[frame][face].patch for frame in frames]))
+        lips = embed_lips(np.array([mouths[face].patch for mouths in passage if face in mouths]))
         scores = np.full((len(passage), len(_LAGS)), -np.inf)
         scores[frames] = np.stack([agreement(lips, sound[frames + margin + lag]) for lag in _LAGS], axis=1)
         tracks.append(_Track(face, slice(int(frames[0]), int(frames[-1]) + 1), _averaged(movement), scores))

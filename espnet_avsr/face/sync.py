@@ -7,22 +7,31 @@ import numpy as np
 
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.media.crop_file import Pixels
-from espnet_avsr.media.source import FRAME_RATE, SAMPLE_RATE
-from espnet_avsr.media.spectrum import BANDS, STEP_MS, log_bands
+from espnet_avsr.media.source import FRAME_RATE, SAMPLE_RATE, SAMPLES_PER_FRAME
+from espnet_avsr.media.spectrum import BANDS, STEP_MS, STEPS_PER_FRAME, log_bands
 
 PIXELS = Pixels(20, grey=True)
-TOLERANCE_MS, CONFIDENT = 40, 0.95
+TOLERANCE_MS = 40
+CONFIDENT = 0.95  # the least confidence with which an offset is corrected
 
-_MAX_MS = 600
-_STEPS_A_FRAME = 1000 // FRAME_RATE // STEP_MS
-_LAGS = np.arange(-_MAX_MS // STEP_MS, _MAX_MS // STEP_MS + 1)
-_DIRECTIONS, _FOLDS, _ROUNDS = 8, 5, 3
-_FEWEST_CLIPS, _FEWEST_FRAMES = 10, 20
+_MAX_OFFSET_MS = 600
+_LAGS = np.arange(-_MAX_OFFSET_MS // STEP_MS, _MAX_OFFSET_MS // STEP_MS + 1)  # in steps of the spectrogram
+_LIPS_IN_CROP = np.s_[:, 4:-2, 2:-2]
+_CANONICAL_DIRECTIONS = 8
+_LIPS_RIDGE = 0.3  # of the mean variance
+_SOUND_RIDGE = 0.03
+_FOLDS = 5
+_FITTING_ROUNDS = 3
+_MIN_CLIPS = 10
+_MIN_FRAMES = 20
 
 
 @dataclass(frozen=True)
 class Offset:
-    """`milliseconds` is in whole frames, positive when the sound is late. `confidence` is that it is right to one."""
+    """`milliseconds` is a whole number of frames, and positive when the sound is late.
+
+    `confidence` is the probability that it is right to within one frame.
+    """
 
     milliseconds: int = 0
     confidence: float = 0.0
@@ -34,9 +43,9 @@ class Offset:
 
 @dataclass(frozen=True)
 class Changes:
-    """From one video frame to the next: `lips` (T, pixels), and `sound` (steps, bands) at every 10 ms.
+    """Changes over one video frame: of the `lips` (T, pixels), and of the `sound` (steps, bands) at every 10 ms.
 
-    `steps` (T,) says which row of `sound` each row of `lips` meets at no offset.
+    `steps` (T,) is the row of `sound` that goes with each row of `lips` if there is no offset.
     """
 
     lips: np.ndarray
@@ -46,77 +55,88 @@ class Changes:
     @classmethod
     def of(cls, clip: Clip) -> "Changes | None":
         """None if the clip has too little sound or face to tell."""
-        pairs = np.flatnonzero(clip.face[1:] & clip.face[:-1])
-        if len(pairs) < _FEWEST_FRAMES or len(clip.sound) < _FEWEST_FRAMES * SAMPLE_RATE // FRAME_RATE:
+        frames = np.flatnonzero(clip.face[1:] & clip.face[:-1])  # these and the next ones have a face
+        if len(frames) < _MIN_FRAMES or len(clip.sound) < _MIN_FRAMES * SAMPLES_PER_FRAME:
             return None
-        lips = clip.lips[:, 4:-2, 2:-2].reshape(len(clip.lips), -1).astype(np.float32)
+        lips = clip.lips[_LIPS_IN_CROP].reshape(len(clip.lips), -1).astype(np.float32)
         bands = log_bands(clip.sound)
-        sound = _scaled(bands[_STEPS_A_FRAME:] - bands[:-_STEPS_A_FRAME])
-        steps, margin = pairs * _STEPS_A_FRAME + _STEPS_A_FRAME // 2, _LAGS[-1]
-        sound = np.pad(sound, ((margin, margin + max(0, steps[-1] + 1 - len(sound))), (0, 0)))
-        return cls(_scaled(lips[pairs + 1] - lips[pairs]), sound, steps + margin)
+        sound = _with_unit_deviation(bands[STEPS_PER_FRAME:] - bands[:-STEPS_PER_FRAME])
+        steps = frames * STEPS_PER_FRAME + STEPS_PER_FRAME // 2
+        margin = _LAGS[-1]
+        missing_steps = max(0, steps[-1] + 1 - len(sound))
+        sound = np.pad(sound, ((margin, margin + missing_steps), (0, 0)))
+        return cls(_with_unit_deviation(lips[frames + 1] - lips[frames]), sound, steps + margin)
 
 
 class SyncModel:
-    """Each clip is judged by directions that were fitted without it, or the fit would pull its offset to zero.
+    """Each clip is measured with directions that were fitted without it, or the fit would pull its offset to zero.
 
-    The directions are those in which most of the corpus agrees, so an offset that all clips share goes unseen.
+    The directions are those in which most of the corpus agrees, so an offset that all clips share is not found.
     """
 
     def __init__(self, sample: Sequence[Changes]) -> None:
-        self._folds: list[tuple[np.ndarray, np.ndarray]] = []
+        self._directions: list[tuple[np.ndarray, np.ndarray]] = []  # for each fold: of the lips, and of the sound
+        if len(sample) < _MIN_CLIPS:
+            return
         lags = [0] * len(sample)
-        for _ in range(_ROUNDS if len(sample) >= _FEWEST_CLIPS else 0):
+        for _ in range(_FITTING_ROUNDS):
             pairs = [np.hstack([c.lips, c.sound[c.steps + lag]]) for c, lag in zip(sample, lags, strict=True)]
             products = np.zeros((_FOLDS, pairs[0].shape[1], pairs[0].shape[1]))
             for clip, pair in zip(sample, pairs, strict=True):
                 products[_fold(clip)] += pair.T @ pair
-            self._folds = [_directions(products.sum(0) - own) for own in products]
-            lags = [_LAGS[self._correlation(clip).argmax()] for clip in sample]
+            self._directions = [_canonical_directions(products.sum(0) - held_out) for held_out in products]
+            lags = [_LAGS[self._correlations(clip).argmax()] for clip in sample]
 
     def offset(self, clip: Changes) -> Offset:
-        correlation = self._correlation(clip)
-        frames = round(_LAGS[correlation.argmax()] / _STEPS_A_FRAME)
-        # A correlation r over n frames is evidence of about n r² nats.
-        evidence = len(clip.lips) * correlation.clip(0) ** 2
-        belief = np.exp(evidence - evidence.max())
-        near = np.abs(_LAGS - frames * _STEPS_A_FRAME) * STEP_MS <= TOLERANCE_MS
-        trusted = bool(self._folds) and not (near[0] or near[-1])
-        return Offset(frames * 1000 // FRAME_RATE, round(float(belief[near].sum() / belief.sum()), 3) * trusted)
+        correlations = self._correlations(clip)
+        frames = round(_LAGS[correlations.argmax()] / STEPS_PER_FRAME)
+        milliseconds = frames * 1000 // FRAME_RATE
+        is_near = np.abs(_LAGS - frames * STEPS_PER_FRAME) * STEP_MS <= TOLERANCE_MS
+        if not self._directions or is_near[0] or is_near[-1]:  # at the edge, the true offset may lie beyond it
+            return Offset(milliseconds, 0.0)
+        # A correlation r over n frames gives a log-likelihood of about n r².
+        log_likelihoods = len(clip.lips) * correlations.clip(0) ** 2
+        likelihoods = np.exp(log_likelihoods - log_likelihoods.max())
+        return Offset(milliseconds, round(float(likelihoods[is_near].sum() / likelihoods.sum()), 3))
 
-    def _correlation(self, clip: Changes) -> np.ndarray:
+    def _correlations(self, clip: Changes) -> np.ndarray:
         """At each of _LAGS."""
-        if self._folds:
-            to_lips, to_sound = self._folds[_fold(clip)]
-        else:  # too few clips to learn from: a mouth that opens gets darker, and its sound louder
-            to_lips, to_sound = -np.ones((clip.lips.shape[1], 1)), np.ones((BANDS, 1))
-        lips, sound = clip.lips @ to_lips, clip.sound @ to_sound
-        scale = np.sqrt(np.square(lips).sum() * np.square(sound).sum() / _STEPS_A_FRAME)
+        if self._directions:
+            lip_directions, sound_directions = self._directions[_fold(clip)]
+        else:  # too few clips to learn from: a mouth that opens gets darker, and its sound gets louder
+            lip_directions = -np.ones((clip.lips.shape[1], 1))
+            sound_directions = np.ones((BANDS, 1))
+        lips = clip.lips @ lip_directions
+        sound = clip.sound @ sound_directions
+        scale = np.sqrt(np.square(lips).sum() * np.square(sound).sum() / STEPS_PER_FRAME)
         return np.einsum("tk,ltk->l", lips, sound[clip.steps + _LAGS[:, None]]) / (scale + 1e-9)
 
 
 def shifted(sound: np.ndarray, milliseconds: int) -> np.ndarray:
     """The sound with its offset undone, at the same length."""
-    late = milliseconds * SAMPLE_RATE // 1000
-    return np.pad(sound, (max(-late, 0), max(late, 0)))[max(late, 0) :][: len(sound)]
+    late_samples = milliseconds * SAMPLE_RATE // 1000
+    padded = np.pad(sound, (max(-late_samples, 0), max(late_samples, 0)))
+    return padded[max(late_samples, 0) :][: len(sound)]
 
 
 def _fold(clip: Changes) -> int:
-    return int(np.abs(clip.lips).sum() * 7) % _FOLDS  # by content, so that a clip has the same fold in any order
+    """A hash of the content, so that a clip is in the same fold whatever the order of the clips."""
+    return int(np.abs(clip.lips).sum() * 7) % _FOLDS
 
 
-def _directions(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Canonical directions for lips and for sound, each weighted by its correlation."""
-
-    def whitening(block: np.ndarray, ridge: float) -> np.ndarray:
-        values, vectors = np.linalg.eigh(block)
-        return vectors / np.sqrt(values.clip(0) + ridge * values.mean() + 1e-9)
-
-    lips, sound = whitening(products[:-BANDS, :-BANDS], 0.3), whitening(products[-BANDS:, -BANDS:], 0.03)
+def _canonical_directions(products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For the lips and for the sound, each weighted by its correlation. `products` has the lips first."""
+    lips = _whitening(products[:-BANDS, :-BANDS], _LIPS_RIDGE)
+    sound = _whitening(products[-BANDS:, -BANDS:], _SOUND_RIDGE)
     left, correlations, right = np.linalg.svd(lips.T @ products[:-BANDS, -BANDS:] @ sound, full_matrices=False)
-    weights = np.sqrt(correlations[:_DIRECTIONS])
-    return lips @ left[:, :_DIRECTIONS] * weights, sound @ right[:_DIRECTIONS].T * weights
+    weights = np.sqrt(correlations[:_CANONICAL_DIRECTIONS])
+    return lips @ left[:, :_CANONICAL_DIRECTIONS] * weights, sound @ right[:_CANONICAL_DIRECTIONS].T * weights
 
 
-def _scaled(changes: np.ndarray) -> np.ndarray:
+def _whitening(covariance: np.ndarray, ridge: float) -> np.ndarray:
+    variances, vectors = np.linalg.eigh(covariance)
+    return vectors / np.sqrt(variances.clip(0) + ridge * variances.mean() + 1e-9)
+
+
+def _with_unit_deviation(changes: np.ndarray) -> np.ndarray:
     return changes / (changes.std() + 1e-6)

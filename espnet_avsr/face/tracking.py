@@ -1,40 +1,59 @@
-"""Following faces: detect now and then, fit landmarks every few frames, and check each frame at a glance."""
+"""Following faces: the detector runs now and then, landmarks every few frames, and thumbnails check the others."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, repeat
 
 import cv2
 import numpy as np
 
 from espnet_avsr.face import landmarks
-from espnet_avsr.face.landmarks import BOX, Pose
+from espnet_avsr.face.landmarks import BOX_SIDE, Pose
 from espnet_avsr.media.picture import Picture
 
-# Times are in frames.
-_FIT_EVERY = 5
-_SMOOTH = 6  # on each side
-_BRIDGE = 5
-_SEARCH_EVERY, _SEARCH_EVERY_IF_EMPTY = 100, 8
-_LOOK_AHEAD = _SMOOTH + _FIT_EVERY
+_FRAMES_BETWEEN_FITS = 5
+_FRAMES_BETWEEN_SEARCHES = 100
+_FRAMES_BETWEEN_SEARCHES_WITH_NO_FACE = 8
+_LONGEST_BRIDGED_GAP_FRAMES = 5
+_SMOOTHING_FRAMES = 6  # on each side
+_SMOOTHING_WINDOW = np.arange(-_SMOOTHING_FRAMES, _SMOOTHING_FRAMES + 1)
+_LOOK_AHEAD_FRAMES = _SMOOTHING_FRAMES + _FRAMES_BETWEEN_FITS
 
-_JUMP = 0.4  # eye distances between two fits; further than this is another shot, and is not smoothed over
-_CUT, _STATIC = 6.0, 1.0  # mean change of grey level
-_UNMOVED, _SAME_FACE = 0.9, 0.8  # correlation of two looks at a face
-_SMALLEST_FACE = 40  # pixels; below it the lips are a smear
-_WINDOW = np.arange(-_SMOOTH, _SMOOTH + 1)
+# Distances between two poses, in eye distances.
+_REFIT_DISTANCE = 0.1  # a fit leans towards the pose that it starts from, so after such a move it is repeated
+_JUMP_DISTANCE = 0.4  # further than this is another shot, and is not smoothed over
+_SAME_PLACE_DISTANCE = 1.0
+
+# Mean changes of grey level between two thumbnails of the whole picture.
+_CUT_CHANGE = 6.0
+_STILL_PICTURE_CHANGE = 1.0
+_USUAL_CHANGE_DECAY = 0.8  # for each frame
+
+# Correlations between two thumbnails of a face.
+_UNMOVED_CORRELATION = 0.9
+_SAME_FACE_CORRELATION = 0.8
+_THUMBNAIL_PIXELS = 24
+_THUMBNAIL_SIDE = 0.8  # of the detector's box
+
+_MIN_FACE_PIXELS = 40  # the lips of a smaller face cannot be read
+_MIN_FACE_FRACTION = 1 / 16  # of the picture's shorter side
+_FIRST_SEARCH_FRACTION = 1 / 4
+_MIN_RELATIVE_FACE_SIZE = 0.6  # of the largest face; smaller ones are in the background
+_WORTHWHILE_SIZE_STEP = 0.8  # a finer search must look for faces at most this much of the last one's size
 
 
 class Face:
-    """One face within one shot."""
+    """One face within one shot, from frame `first` to frame `last`."""
 
     def __init__(self, picture: Picture, index: int, pose: Pose) -> None:
-        self.first = self.last = index
-        self._fits: deque[tuple[int, Pose]] = deque(maxlen=2 * _LOOK_AHEAD + 2)
+        self.first = index
+        self.last = index
+        self._fits: deque[tuple[int, Pose]] = deque(maxlen=2 * _LOOK_AHEAD_FRAMES + 2)
         self.resume(picture, index, pose)
 
     @property
     def pose(self) -> Pose:
+        """The latest one that was fitted."""
         return self._fits[-1][1]
 
     def overlaps(self, other: "Face") -> bool:
@@ -42,121 +61,143 @@ class Face:
         return self.first <= other.last and other.first <= self.last
 
     def resume(self, picture: Picture, index: int, pose: Pose) -> None:
-        """Take up the face where the detector has found it."""
+        """Go on from where the detector has found the face."""
         self._record(picture, index, pose)
-        self._verified = self._look
+        self._detected_thumbnail = self._thumbnail
 
     def follow(self, picture: Picture, index: int) -> None:
         """Move `last` on to this frame, unless the face is lost."""
-        due = index - self._fits[-1][0] >= _FIT_EVERY
-        if not due and _look(picture, self.pose) @ self._look > _UNMOVED:
+        is_fit_due = index - self._fits[-1][0] >= _FRAMES_BETWEEN_FITS
+        if not is_fit_due and _face_thumbnail(picture, self.pose) @ self._thumbnail > _UNMOVED_CORRELATION:
             self.last = index
             return
         pose = landmarks.fit(picture, self.pose)
-        if _distance(self.pose, pose) > 0.1:  # the fit is biased towards its start
+        if _distance(self.pose, pose) > _REFIT_DISTANCE:
             pose = landmarks.fit(picture, pose)
-        if _distance(self.pose, pose) >= _JUMP:
+        if _distance(self.pose, pose) >= _JUMP_DISTANCE:
             return
-        # Landmarks fit anything, so a face that looks new must pass the detector again.
-        if (look := _look(picture, pose)) @ self._verified < _SAME_FACE:
+        # Landmarks can be fitted to anything, so a face that looks different must pass the detector again.
+        thumbnail = _face_thumbnail(picture, pose)
+        if thumbnail @ self._detected_thumbnail < _SAME_FACE_CORRELATION:
             if not landmarks.is_face(picture, pose):
                 return
-            self._verified = look
+            self._detected_thumbnail = thumbnail
         self._record(picture, index, pose)
 
     def smoothed(self, index: int) -> Pose:
-        """The mean pose over half a second."""
-        times = [time for time, _ in self._fits]
-        parts = zip(*((pose.centre, pose.axis, pose.mouth) for _, pose in self._fits), strict=True)
-        return Pose(*(complex(np.interp(index + _WINDOW, times, part).sum()) / len(_WINDOW) for part in parts))
+        """The mean pose over the half second around a frame."""
+        fit_frames = [frame for frame, _ in self._fits]
+
+        def mean(values: list[complex]) -> complex:
+            return complex(np.interp(index + _SMOOTHING_WINDOW, fit_frames, values).sum()) / len(_SMOOTHING_WINDOW)
+
+        poses = [pose for _, pose in self._fits]
+        return Pose(mean([p.centre for p in poses]), mean([p.axis for p in poses]), mean([p.mouth for p in poses]))
 
     def _record(self, picture: Picture, index: int, pose: Pose) -> None:
         self._fits.append((index, pose))
-        self._look, self.last = _look(picture, pose), index
+        self._thumbnail = _face_thumbnail(picture, pose)
+        self.last = index
 
 
 def track_faces(pictures: Iterable[Picture | None]) -> Iterator[tuple[Picture | None, dict[Face, Pose]]]:
     """Each picture with the smoothed pose of every face in it."""
-    tracker, waiting = _Tracker(), deque[Picture | None]()
-    for index, picture in enumerate(chain(pictures, [None] * _LOOK_AHEAD)):
+    tracker = _Tracker()
+    waiting: deque[Picture | None] = deque()
+    for index, picture in enumerate(chain(pictures, repeat(None, _LOOK_AHEAD_FRAMES))):
         if picture is not None:
             tracker.add(picture, index)
         waiting.append(picture)
-        if (settled := index - _LOOK_AHEAD) >= 0:
-            yield waiting.popleft(), {face: face.smoothed(settled) for face in tracker.faces_at(settled)}
+        if (finished := index - _LOOK_AHEAD_FRAMES) >= 0:
+            yield waiting.popleft(), {face: face.smoothed(finished) for face in tracker.faces_at(finished)}
 
 
 class _Tracker:
-    """Takes a recording's frames in order. What it says of a frame is final _LOOK_AHEAD frames later."""
+    """Takes a recording's frames in order. Its result for a frame is final _LOOK_AHEAD_FRAMES later."""
 
     def __init__(self) -> None:
-        self._recent: list[Face] = []
+        self._recent: list[Face] = []  # those that a frame which is not yet final may hold
         self._followed: list[Face] = []
-        self._previous: np.ndarray | None = None
-        self._searched: np.ndarray | None = None
-        self._searched_at, self._usual_change = 0, 0.0
+        self._previous_thumbnail: np.ndarray | None = None
+        self._searched_thumbnail: np.ndarray | None = None
+        self._searched_at = 0
+        self._usual_change = 0.0
 
     def faces_at(self, index: int) -> list[Face]:
         return [face for face in self._recent if face.first <= index <= face.last]
 
     def add(self, picture: Picture, index: int) -> None:
-        glance = picture.glance()
-        cut = self._is_cut(glance)
-        self._recent = [face for face in self._recent if index - face.last <= _LOOK_AHEAD + 1]
-        self._followed = [face for face in self._followed if not cut and index - face.last <= _BRIDGE + 1]
+        thumbnail = picture.thumbnail()
+        is_cut = self._is_cut(thumbnail)
+        self._recent = [face for face in self._recent if index - face.last <= _LOOK_AHEAD_FRAMES + 1]
+        if is_cut:
+            self._followed = []
+        self._followed = [face for face in self._followed if index - face.last <= _LONGEST_BRIDGED_GAP_FRAMES + 1]
         for face in self._followed:
             face.follow(picture, index)
-        due = index - self._searched_at >= (_SEARCH_EVERY if self._followed else _SEARCH_EVERY_IF_EMPTY)
-        lost = any(face.last < index for face in self._followed)
-        if cut or lost or (due and _change(glance, self._searched) > _STATIC):
-            self._searched, self._searched_at = glance, index
+
+        interval = _FRAMES_BETWEEN_SEARCHES if self._followed else _FRAMES_BETWEEN_SEARCHES_WITH_NO_FACE
+        is_due = index - self._searched_at >= interval
+        has_lost_a_face = any(face.last < index for face in self._followed)
+        if is_cut or has_lost_a_face or (is_due and self._has_changed_since_the_search(thumbnail)):
+            self._searched_thumbnail = thumbnail
+            self._searched_at = index
             self._search(picture, index)
 
-    def _is_cut(self, glance: np.ndarray) -> bool:
+    def _has_changed_since_the_search(self, thumbnail: np.ndarray) -> bool:
+        return _change(thumbnail, self._searched_thumbnail) > _STILL_PICTURE_CHANGE
+
+    def _is_cut(self, thumbnail: np.ndarray) -> bool:
         """A cut stands out from the changes before it, which are large too under a hand-held camera."""
-        change, limit = _change(glance, self._previous), _CUT + 2 * self._usual_change
-        self._previous, self._usual_change = glance, max(min(change, limit / 2), 0.8 * self._usual_change)
+        change = _change(thumbnail, self._previous_thumbnail)
+        limit = _CUT_CHANGE + 2 * self._usual_change
+        self._previous_thumbnail = thumbnail
+        self._usual_change = max(min(change, limit / 2), _USUAL_CHANGE_DECAY * self._usual_change)
         return change > limit
 
     def _search(self, picture: Picture, index: int) -> None:
         for found in _find_faces(picture, [face.pose for face in self._followed]):
-            near = next((face for face in self._followed if _distance(face.pose, found) < 1), None)
+            near = next((face for face in self._followed if _distance(face.pose, found) < _SAME_PLACE_DISTANCE), None)
             if near and near.last == index:
                 continue
             pose = landmarks.fit(picture, landmarks.fit(picture, found))
-            if near and _distance(near.pose, pose) < _JUMP:
+            if near and _distance(near.pose, pose) < _JUMP_DISTANCE:
                 near.resume(picture, index, pose)
             else:
-                self._recent.append(Face(picture, index, pose))
-                self._followed = [*(face for face in self._followed if face is not near), self._recent[-1]]
+                new_face = Face(picture, index, pose)
+                self._recent.append(new_face)
+                self._followed = [*(face for face in self._followed if face is not near), new_face]
 
 
 def _find_faces(picture: Picture, known: list[Pose]) -> list[Pose]:
-    """Search small copies, each larger than the last, until every face that could rival the largest is found."""
+    """Search for large faces first, which is fast, and then for smaller ones while those could still matter."""
     side = min(picture.view.width, picture.view.height)
-    floor = max(_SMALLEST_FACE, side / 16)
 
-    def rival(poses: list[Pose], otherwise: float) -> float:
-        return max(floor, min(side / 4, max((0.6 * BOX * abs(pose.axis) for pose in poses), default=otherwise)))
+    def smallest_that_matters(poses: list[Pose], if_no_face: float) -> float:
+        """A face's width in pixels."""
+        width = max((_MIN_RELATIVE_FACE_SIZE * BOX_SIDE * abs(pose.axis) for pose in poses), default=if_no_face)
+        return max(_MIN_FACE_PIXELS, side * _MIN_FACE_FRACTION, min(side * _FIRST_SEARCH_FRACTION, width))
 
-    smallest = rival(known, side)
+    smallest = smallest_that_matters(known, side)
     while True:
         found = landmarks.detect(picture, smallest)
-        if (finer := rival(found or known, smallest / 2)) > 0.8 * smallest:
+        finer = smallest_that_matters(found or known, smallest / 2)
+        if finer > _WORTHWHILE_SIZE_STEP * smallest:
             return found
         smallest = finer
 
 
-def _look(picture: Picture, pose: Pose) -> np.ndarray:
-    """A thumbnail of the face as a unit vector, so that the product of two is their correlation."""
-    look = picture.grey(pose.centre, pose.axis * BOX * 0.8, 24, 24).ravel().astype(np.float32)
-    look -= look.sum() / look.size
-    return look / (np.sqrt(look @ look) + 1e-6)
+def _face_thumbnail(picture: Picture, pose: Pose) -> np.ndarray:
+    """As a unit vector with a mean of zero, so that the dot product of two is their correlation."""
+    patch = picture.grey(pose.centre, pose.axis * BOX_SIDE * _THUMBNAIL_SIDE, _THUMBNAIL_PIXELS, _THUMBNAIL_PIXELS)
+    vector = patch.ravel().astype(np.float32)
+    vector -= vector.sum() / vector.size
+    return vector / (np.sqrt(vector @ vector) + 1e-6)
 
 
 def _distance(a: Pose, b: Pose) -> float:
     return abs(a.centre - b.centre) / abs(a.axis)
 
 
-def _change(glance: np.ndarray, earlier: np.ndarray | None) -> float:
-    return np.inf if earlier is None else cv2.norm(glance, earlier, cv2.NORM_L1) / glance.size
+def _change(thumbnail: np.ndarray, earlier: np.ndarray | None) -> float:
+    return np.inf if earlier is None else cv2.norm(thumbnail, earlier, cv2.NORM_L1) / thumbnail.size

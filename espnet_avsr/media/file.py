@@ -53,6 +53,7 @@ class MediaFile:
         self.lost_end: float | None = None  # the time at which it ends, if its header promises more
         self.needed_repair = False  # whether frames were put in order, or a seek had to be made again
         self._damage: set[Damage] = set()
+        self._has_one_clock: bool | None = None  # None until it has been opened
 
     @contextmanager
     def open(self) -> Iterator[InputContainer]:
@@ -66,7 +67,7 @@ class MediaFile:
             data.seek(0)
             try:
                 with av.open(data, "r", container_options=_NO_OTHER_INPUT) as container:
-                    self._check_header(container)
+                    self._read_header(container)
                     yield container
             except av.FFmpegError as error:
                 raise self.undecodable(error.strerror) from None
@@ -74,9 +75,11 @@ class MediaFile:
     @cached_property
     def timeline(self) -> Timeline | None:
         """None for a format whose header and timestamps can be trusted."""
-        with self.open() as container:
-            if format_name(container) in _FORMATS_WITH_ONE_CLOCK and container.duration is not None:
-                return None
+        if self._has_one_clock is None:
+            with self.open():  # which reads the header
+                pass
+        if self._has_one_clock:
+            return None
         timeline = _scanned(self.path, file_state(self.path), self.content)
         self.check_length(timeline.seconds)
         return timeline
@@ -96,7 +99,7 @@ class MediaFile:
 
     @property
     def notes(self) -> list[str]:
-        """What the user should know about the parts that were read. Empty for a sound and whole file."""
+        """What the user should know about the parts that were read. Empty if nothing was wrong."""
         notes = []
         for track_name, damage in (("sound", self.damage("audio")), ("picture", self.damage("video"))):
             if damage:
@@ -131,8 +134,9 @@ class MediaFile:
         except OSError as error:
             raise UserError(f"cannot read {self.name}: {error.strerror}") from None
 
-    def _check_header(self, container: InputContainer) -> None:
-        if format_name(container) in _FORMATS_WITH_ONE_CLOCK:
+    def _read_header(self, container: InputContainer) -> None:
+        self._has_one_clock = format_name(container) in _FORMATS_WITH_ONE_CLOCK and container.duration is not None
+        if self._has_one_clock:
             self.check_length((container.duration or 0) / av.time_base)
         codec = getattr(track(container, "video"), "codec_context", None)
         if codec and max(codec.width, codec.height) > MAX_SIDE:

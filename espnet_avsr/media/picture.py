@@ -17,12 +17,17 @@ from espnet_avsr.media.source import FRAME_RATE, WHOLE, Span
 
 cv2.setNumThreads(1)  # the images are small, and files are spread over the cores already
 
-_PLANAR = {"yuv420p", "yuvj420p"}
+_PLANAR_FORMATS = {"yuv420p", "yuvj420p"}
+_PLANE_SUBSAMPLING = (1, 2, 2)  # of Y, U and V
+_THUMBNAIL_PIXELS = 32
 
 
 @dataclass(frozen=True)
 class View:
-    """How stored pixels are shown: the size on screen, and the affine map from screen to stored coordinates."""
+    """How stored pixels are shown: the size on screen, and the affine map from screen to stored coordinates.
+
+    `origin` is where the screen's top left corner is stored. `right` and `down` are a step of one pixel on the screen.
+    """
 
     width: float
     height: float
@@ -32,18 +37,19 @@ class View:
 
     @classmethod
     def of(cls, frame: av.VideoFrame, pixel_aspect: float) -> "View":
-        turn = np.eye(2)
+        rotation = np.eye(2)  # it may also mirror
         if (side_data := frame.side_data.get("DISPLAYMATRIX")) is not None:
-            turn = np.frombuffer(bytes(side_data), np.int32).reshape(3, 3)[:2, :2].T.astype(float)
-            turn /= np.linalg.norm(turn, axis=0)
-        to_screen = turn @ np.diag([pixel_aspect, 1.0])
-        corners = to_screen @ np.array([[0, frame.width] * 2, [0, 0, frame.height, frame.height]])
+            rotation = np.frombuffer(bytes(side_data), np.int32).reshape(3, 3)[:2, :2].T.astype(float)
+            rotation /= np.linalg.norm(rotation, axis=0)
+        to_screen = rotation @ np.diag([pixel_aspect, 1.0])
         to_stored = np.linalg.inv(to_screen)
-        origin, right, down = (complex(*column) for column in (to_stored @ corners.min(axis=1), *to_stored.T))
+        corners = to_screen @ np.array([[0, frame.width, 0, frame.width], [0, 0, frame.height, frame.height]])
         width, height = np.ptp(corners, axis=1)
-        return cls(width, height, origin, right, down)
+        origin = complex(*(to_stored @ corners.min(axis=1)))
+        return cls(width, height, origin, right=complex(*to_stored[:, 0]), down=complex(*to_stored[:, 1]))
 
     def step(self, vector: complex) -> complex:
+        """A vector on the screen, in stored coordinates."""
         return vector.real * self.right + vector.imag * self.down
 
 
@@ -56,7 +62,7 @@ class Picture:
 
     def __init__(self, frame: av.VideoFrame, view: View, reformatter: VideoReformatter) -> None:
         self.view = view
-        if frame.format.name not in _PLANAR:
+        if frame.format.name not in _PLANAR_FORMATS:
             frame = reformatter.reformat(frame, format="yuv420p", dst_color_range=ColorRange.MPEG, threads=1)
         self._frame = frame
 
@@ -67,43 +73,50 @@ class Picture:
             for plane in self._frame.planes
         ]
 
-    def glance(self) -> np.ndarray:
+    def thumbnail(self) -> np.ndarray:
         """A sparse grid of grey values, which is enough to tell that the shot has changed."""
-        return cv2.resize(self._planes[0], (32, 32), interpolation=cv2.INTER_NEAREST)
+        return cv2.resize(self._planes[0], (_THUMBNAIL_PIXELS, _THUMBNAIL_PIXELS), interpolation=cv2.INTER_NEAREST)
 
     def grey(self, centre: complex, across: complex, width: int, height: int, smooth: bool = False) -> np.ndarray:
+        """A patch of the luma plane. `smooth` is slower, and prevents aliasing."""
         return self._cut(0, centre, across, width, height, smooth)
 
-    def whole(self, most_rows: float = np.inf) -> av.VideoFrame:
-        scale = min(1, most_rows / self.view.height)
+    def whole(self, max_height: float = np.inf) -> av.VideoFrame:
+        """The whole picture, upright, with even sides."""
+        scale = min(1, max_height / self.view.height)
         width, height = (2 * max(1, round(side * scale / 2)) for side in (self.view.width, self.view.height))
         return self.colour(complex(width, height) / 2 / scale, width / scale, width, height)
 
     def colour(self, centre: complex, across: complex, width: int, height: int) -> av.VideoFrame:
         """A patch of even sides, in the frame's own colour space and range."""
         planes = [
-            self._cut(n, centre, across, width // by, height // by, True).ravel() for n, by in enumerate((1, 2, 2))
+            self._cut(plane, centre, across, width // subsampling, height // subsampling, smooth=True).ravel()
+            for plane, subsampling in enumerate(_PLANE_SUBSAMPLING)
         ]
         patch = av.VideoFrame.from_numpy_buffer(np.concatenate(planes).reshape(-1, width), format="yuv420p")
-        patch.colorspace, patch.color_range = self._frame.colorspace, self._frame.color_range
+        patch.colorspace = self._frame.colorspace
+        patch.color_range = self._frame.color_range
         return patch
 
     def _cut(self, plane: int, centre: complex, across: complex, width: int, height: int, smooth: bool) -> np.ndarray:
-        shrink = 2 if plane else 1
-        # Bilinear sampling aliases when it shrinks by 2 or more, so sample finely and average.
-        fine = max(1, int(abs(across) / shrink / width + 0.25)) if smooth else 1
-        pixel = across / (width * fine) / shrink
-        right, down = self.view.step(pixel), self.view.step(pixel * 1j)
-        middle = (self.view.origin + self.view.step(centre)) / shrink - (0.5 + 0.5j)
-        corner = middle - right * (width * fine - 1) / 2 - down * (height * fine - 1) / 2
+        subsampling = _PLANE_SUBSAMPLING[plane]
+        # Bilinear sampling aliases when it shrinks by 2 or more, so sample more finely and then average.
+        oversampling = max(1, int(abs(across) / subsampling / width + 0.25)) if smooth else 1
+        fine_width = width * oversampling
+        fine_height = height * oversampling
+        pixel = across / fine_width / subsampling
+        right = self.view.step(pixel)
+        down = self.view.step(pixel * 1j)
+        middle = (self.view.origin + self.view.step(centre)) / subsampling - (0.5 + 0.5j)  # OpenCV counts pixel centres
+        corner = middle - right * (fine_width - 1) / 2 - down * (fine_height - 1) / 2
         patch = cv2.warpAffine(
             self._planes[plane],
             np.array([[right.real, down.real, corner.real], [right.imag, down.imag, corner.imag]]),
-            (width * fine, height * fine),
+            (fine_width, fine_height),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
-        return patch if fine == 1 else cv2.resize(patch, (width, height), interpolation=cv2.INTER_AREA)
+        return patch if oversampling == 1 else cv2.resize(patch, (width, height), interpolation=cv2.INTER_AREA)
 
 
 def read_pictures(path: Path | MediaFile, span: Span = WHOLE, threads: int = 1) -> Iterator[Picture | None]:

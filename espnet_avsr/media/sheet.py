@@ -7,7 +7,12 @@ import numpy as np
 
 from espnet_avsr.media.crop_file import Pixels, load_crops
 
-_ROWS, _COLUMNS, _SIDE, _LABEL = 20, 12, 80, 260
+_MAX_ROWS = 20
+_COLUMNS = 12
+_CROP_PIXELS = 80
+_ROW_PIXELS = _CROP_PIXELS + 2
+_LABEL_PIXELS = 260
+_LABEL_CHARACTERS = 32
 
 
 def write_contact_sheet(path: Path, crop_files: Mapping[str, str]) -> None:
@@ -16,13 +21,15 @@ def write_contact_sheet(path: Path, crop_files: Mapping[str, str]) -> None:
     from PIL import Image, ImageDraw, ImageFont
 
     labels = sorted(crop_files)
-    labels = [labels[row] for row in np.linspace(0, len(labels) - 1, min(_ROWS, len(labels)), dtype=int)]
-    sheet = Image.new("RGB", (_LABEL + _COLUMNS * _SIDE, len(labels) * (_SIDE + 2)), "white")
-    draw, font = ImageDraw.Draw(sheet), ImageFont.truetype(findfont("DejaVu Sans"), 13)
+    labels = [labels[row] for row in np.linspace(0, len(labels) - 1, min(_MAX_ROWS, len(labels)), dtype=int)]
+    sheet = Image.new("RGB", (_LABEL_PIXELS + _COLUMNS * _CROP_PIXELS, len(labels) * _ROW_PIXELS), "white")
+    draw = ImageDraw.Draw(sheet)
+    font = ImageFont.truetype(findfont("DejaVu Sans"), 13)
     for row, label in enumerate(labels):
-        crops, face = load_crops(Path(crop_files[label]), Pixels(_SIDE))
-        top = row * (_SIDE + 2)
-        draw.text((6, top + 22), f"{label[-32:]}\na face in {face.sum()} of {len(face)} frames", "black", font)
+        crops, face = load_crops(Path(crop_files[label]), Pixels(_CROP_PIXELS))
+        top = row * _ROW_PIXELS
+        text = f"{label[-_LABEL_CHARACTERS:]}\na face in {face.sum()} of {len(face)} frames"
+        draw.text((6, top + 22), text, "black", font)
         strip = np.hstack(list(crops[np.linspace(0, len(crops) - 1, _COLUMNS, dtype=int)]))
-        sheet.paste(Image.fromarray(strip), (_LABEL, top))
+        sheet.paste(Image.fromarray(strip), (_LABEL_PIXELS, top))
     sheet.save(path, quality=90)

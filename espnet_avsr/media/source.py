@@ -15,7 +15,7 @@ LATEST_READER_VERSION = 2  # see revision.py
 MAX_SIDE = 8192  # pixels
 MAX_RECORDING_SECONDS = 12 * 3600
 MAX_UTTERANCE_SECONDS = 120
-MAX_PIECE_SECONDS = 20.0  # the longest segment of a recording that a model is given
+MAX_SEGMENT_SECONDS = 20.0  # the longest segment of a recording that a model is given
 
 SOUND_SUFFIXES = (
     *(".wav", ".flac", ".aiff", ".aif", ".caf", ".m4a", ".aac", ".mp3", ".ogg", ".opus", ".wma", ".amr"),

@@ -9,7 +9,7 @@ import numpy as np
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.media.crop_file import Pixels
-from espnet_avsr.media.source import CROP_SCALE, MAX_PIECE_SECONDS, ROI_SIZE
+from espnet_avsr.media.source import CROP_SCALE, MAX_SEGMENT_SECONDS, ROI_SIZE
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class ModelInfo:
     uses_audio: bool = True
     pixels: Pixels | None = None  # None if it reads no lips
     roi_size: int = ROI_SIZE  # the size at which its training crops were stored
-    longest: float = MAX_PIECE_SECONDS  # the seconds of its longest training utterance
+    longest: float = MAX_SEGMENT_SECONDS  # the seconds of its longest training utterance
     lang: str = "kk"
     parameters: int = 0
     crop_scale: float = CROP_SCALE  # the side of a lip crop, in distances between the eyes

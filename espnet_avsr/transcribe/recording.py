@@ -22,7 +22,7 @@ from espnet_avsr.media.crop_file import crops_as_stored
 from espnet_avsr.media.file import MediaFile
 from espnet_avsr.media.picture import Picture, read_pictures
 from espnet_avsr.media.soundtrack import Soundtrack, open_soundtracks
-from espnet_avsr.media.source import FRAME_RATE, MAX_PIECE_SECONDS, SAMPLE_RATE
+from espnet_avsr.media.source import FRAME_RATE, MAX_SEGMENT_SECONDS, SAMPLE_RATE
 from espnet_avsr.runtime.parallel import cores
 from espnet_avsr.search.interface import ModelInfo
 from espnet_avsr.transcribe.arrays import check_frames, file_of_samples, pictures_of
@@ -154,7 +154,7 @@ class _Segmenter:
         self._channel = channel
         self._frames = with_movement(video.mouths(info))
         self._compares_lips_with_sound = info.uses_audio and not video.is_mouth_crop
-        self._longest = max(math.ceil(min(info.longest, MAX_PIECE_SECONDS) * FRAME_RATE), FRAME_RATE)
+        self._longest = max(math.ceil(min(info.longest, MAX_SEGMENT_SECONDS) * FRAME_RATE), FRAME_RATE)
         could_hide_speech = (sound.power > sound.loud_power * _MASKING_POWER_RATIO) | (sound.power < _SILENT_POWER)
         self._masked = (could_hide_speech | (not info.uses_audio)) & lips_are_speech
         self._face_finder = SpeakingFaceFinder()

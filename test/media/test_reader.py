@@ -37,7 +37,7 @@ def pitch(sound):
 
 
 def greys(file, span=WHOLE):
-    return [picture and round(picture.glance().mean()) for picture in read_pictures(file, span)]
+    return [picture and round(picture.thumbnail().mean()) for picture in read_pictures(file, span)]
 
 
 def write(path, hertz=300, first_grey=20, audio="aac", video="libx264", rate=48_000, start=0, options=None):
@@ -258,8 +258,8 @@ def test_notes_reach_roi_excerpts_and_stage_3_even_from_its_cache(data, cli, tmp
 def test_an_excerpt_of_one_face_hides_the_rest(tmp_path):
     file = str(write(tmp_path / "a.mkv", first_grey=100))
     write_excerpt(Source(file, file), tmp_path, "left", [FaceBox(0, 2, 0, 0, 0.5, 1)])
-    glance = next(read_pictures(tmp_path / "left.mp4")).glance()
-    assert (glance[:, :14].mean(), glance[:, 18:].mean()) == pytest.approx((100, 16), abs=2)
+    thumbnail = next(read_pictures(tmp_path / "left.mp4")).thumbnail()
+    assert (thumbnail[:, :14].mean(), thumbnail[:, 18:].mean()) == pytest.approx((100, 16), abs=2)
 
 
 def test_a_process_that_is_killed_leaves_no_sound_on_disk(data, tmp_path):

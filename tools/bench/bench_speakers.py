@@ -109,7 +109,7 @@ def conversation(speakers: Sequence[Path], turns: int, rng: np.random.Generator)
     for turn in range(turns):
         own = files[order[-1]]
         sounds.append(read_sound(str(own[turn % len(own)]))[: int(rng.uniform(1.5, 7) * SAMPLE_RATE)])
-        order.append((order[-1] + rng.integers(1, len(speakers))) % len(speakers))
+        order.append((order[-1] + int(rng.integers(1, len(speakers)))) % len(speakers))
     return np.concatenate(sounds), np.cumsum([len(sound) for sound in sounds]) / SAMPLE_RATE, np.array(order[:-1])
 
 
@@ -152,7 +152,7 @@ def _two_faces(clips: Sequence[Path], listener_mouths: bool) -> Iterator[av.Vide
 
 
 def _video_frame(image: np.ndarray) -> av.VideoFrame:
-    return av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), "yuv420p")
+    return av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420).astype(np.uint8), "yuv420p")
 
 
 def _right_faces(found: Sequence[Turn], turns: int) -> int:
