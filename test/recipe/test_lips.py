@@ -69,8 +69,10 @@ def test_one_command_tunes_whisper_trains_a_lip_reader_and_adds_the_lips(work, c
 
     pack = work / "exp/asr_x/asr_x.zip"
     clip = first_clip(work, load_model(pack))
-    with_face, no_face, no_sound = decoded(pack, [clip, Clip(clip.sound), replace(clip, sound=Clip().sound)])
-    assert [no_face] == decoded(base, [Clip(clip.sound)]) != [with_face]
+    longer_picture = Clip(clip.sound[:-4000], clip.lips, np.zeros_like(clip.face))
+    with_face, no_face, no_sound = decoded(pack, [clip, longer_picture, replace(clip, sound=Clip().sound)])
+    assert [no_face] == decoded(base, [Clip(longer_picture.sound)])
+    assert [with_face] != decoded(base, [Clip(clip.sound)])
     assert no_sound[0]
     no_face, with_face, no_face_again = decoded("exp/asr_flamingo", [Clip(clip.sound), clip, Clip(clip.sound)])
     assert no_face == no_face_again != with_face

@@ -78,6 +78,7 @@ class WhisperSearch:
 
     def decode(self, clips: Sequence[Clip]) -> list[Hypothesis]:
         window = self._facts.window_frames
+        clips = [clip if clip.face.any() else Clip(clip.sound) for clip in clips]
         parts = [part for number, clip in enumerate(clips) for part in fit_to_window(Part(number, 0, clip), window)]
         results: list[_Result] = []
         while parts:
@@ -101,9 +102,9 @@ class WhisperSearch:
         return batched(usable, min(self.batch_size, MAX_UTTERANCES, max(1, _BATCH_MEMORY_BYTES // memory_bytes)))
 
     def _with_lips(self, part: Part) -> Part:
-        if self._encode_with_lips and part.clip.face.any():
-            return replace(part, encoded=self._encode_with_lips(part.clip))
-        return part
+        """Lips that are not used are dropped, so that their length cannot change the window, and with it the words."""
+        encoded = self._encode_with_lips(part.clip) if self._encode_with_lips and part.clip.face.any() else None
+        return replace(part, clip=Clip(part.clip.sound)) if encoded is None else replace(part, encoded=encoded)
 
     def _decode_with_fallback(self, parts: Sequence[Part]) -> list[_Result]:
         """A part that does poorly in a shortened window is tried in the whole one too."""
