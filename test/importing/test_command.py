@@ -196,3 +196,41 @@ def test_with_no_text_the_models_words_are_marked(grid_talk, run_import, here):
     run_import("talk.wav", *options, "--min_confidence", 0.1)
     assert list(transcripts(here / "corpus").values()) == said
     assert len(list(here.glob("corpus/a/*.machine"))) == 4
+
+
+def write_conversation(data, stem, speakers, first_utterance, labels=()):
+    """LibriSpeech readers in turn, 6 s each, with a cue for each turn."""
+    turns = []
+    for number, speaker in enumerate(speakers):
+        files = sorted((data / "librispeech" / speaker).glob("*/*.flac"))[first_utterance:]
+        speech = np.concatenate([soundfile.read(file)[0] for file in files[:8]])
+        offset = 6 * 16_000 * speakers[:number].count(speaker)
+        turns.append(np.pad(speech[offset : offset + 6 * 16_000], (0, 16_000)))
+    soundfile.write(f"{stem}.wav", np.concatenate(turns), 16_000)
+    labels = [*labels, *[""] * len(speakers)]
+    cues = [
+        f"0:{7 * n:02}.0 --> 0:{7 * n + 6:02}.0\n{labels[n]}reader {speaker}\n" for n, speaker in enumerate(speakers)
+    ]
+    stem.with_suffix(".srt").write_text("\n".join(cues), "utf-8")
+
+
+def test_one_person_has_one_folder_whatever_the_labels_say(data, run_import, here):
+    write_conversation(data, here / "one", ["1284", "260"] * 2, 0, ["Aigul: ", ">> ", ">> "])
+    write_conversation(data, here / "two", ["5105", "1284"] * 2, 4, ["Speaker 1: ", "Speaker 2: "] * 2)
+    write_conversation(data, here / "three", ["260", "260"], 8, ["Speaker 1: "])
+    for name in ("one", "two", "three"):
+        run_import(f"{name}.wav", f"{name}.srt")
+    readers = {}
+    for file, text in transcripts(here / "corpus").items():
+        readers.setdefault(file.partition("/")[0], []).append(text.removeprefix("reader "))
+    assert readers["Aigul"] == ["1284"] * 4
+    assert sorted(readers.values()) == [["1284"] * 4, ["260"] * 4, ["5105"] * 2]
+
+
+def test_a_listener_is_not_in_the_speakers_clip(data, run_import, here):
+    (here / "talk.srt").write_text("0:00.0 --> 0:02.9\nbin blue at f three soon\n")
+    run_import(data / "awkward/two_faces.mp4", "talk.srt")
+    (clip,) = here.glob("corpus/*/*.mp4")
+    frame = frames_of(clip)[40]
+    is_lit = frame.max(axis=(0, 2)) > 30
+    assert is_lit.any() and not is_lit[: len(is_lit) // 2].any()  # the man who speaks is on the right

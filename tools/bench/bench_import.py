@@ -183,8 +183,8 @@ def recognise(recording: Path, model: str, lang: str) -> Recognised:
     if not file.exists():
         recognizer = loaded(model, lang)
         started = time.process_time()
-        segments = [asdict(segment) for segment in recognizer.transcribe(recording).segments]
-        file.write_text(json.dumps({"cpu_seconds": time.process_time() - started, "segments": segments}))
+        found = [asdict(segment) for segment in recognizer.transcribe(recording).segments]
+        file.write_text(json.dumps({"cpu_seconds": time.process_time() - started, "segments": found}))
     stored = json.loads(file.read_text())
     segments = [
         Segment(each["start"], each["end"], each["text"], ("audio",), tuple(Word(**word) for word in each["words"]))

@@ -90,12 +90,9 @@ def main() -> int:
     few = folder / "few"
     both = folder / "both"
     teacher = trained(few, "teacher", TEACHER_CONFIG, TEACHER_EPOCHS)
-    # Its exit status is 2 if any recording gave no sure clip, which is expected here.
     options = ["--out", both / "train", "--speaker", "s1", "--model", teacher, "--lang", "en"]
-    subprocess.run([sys.executable, "-m", "espnet_avsr", "corpus", "import", folder / "raw", *options], check=False)
+    espnet_avsr("corpus", "import", folder / "raw", *options)
     machine_made = len(list((both / "train" / "s1").glob("*.machine")))
-    if not machine_made:
-        sys.exit("error: the import gave no clips")
     more_epochs = math.ceil(EPOCHS * (1 + machine_made / CLIPS["train"]))
     alone = word_error_rates(trained(few, "few", MODEL_CONFIG, more_epochs), few)
     helped = word_error_rates(trained(both, "both", MODEL_CONFIG, EPOCHS), both)

@@ -66,13 +66,17 @@ def main(args: argparse.Namespace) -> int:
         if not isinstance(result, UserError):
             outcomes.append(result)
             _print_outcome(result, args.out)
-            if result.kept or result.done_before:
+            # Among many recordings with no transcript, some may well have no confident phrase.
+            only_filtered = len(listing.recordings) > 1 and not (result.recording.transcript or result.blocked)
+            if result.kept or result.done_before or only_filtered:
                 continue
             result = _nothing_kept(result)
         errors.append(result)
         report(result)
     if args.report:
         _write_report(args.report, outcomes)
+    if not errors and not any(outcome.kept or outcome.done_before for outcome in outcomes):
+        raise UserError(f"no clip could be cut from {shown(args.recording)}: check that --model and --lang suit it")
     if len(outcomes) > 1:
         kept = [clip for outcome in outcomes for clip in outcome.kept]
         seconds = sum(clip.end - clip.start for clip in kept)
@@ -81,8 +85,12 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _check_arguments(args: argparse.Namespace) -> None:
+    from espnet_avsr.transcribe.voices import require_voice_encoder
+
     if args.speaker is not None and (args.speaker != Path(args.speaker).name or args.speaker[:1] in ("", ".")):
         raise UserError(f"--speaker '{args.speaker}' cannot name a folder: leave out slashes and a leading dot")
+    if not args.speaker:
+        require_voice_encoder()
     if args.report:
         require_writable(args.report.parent)
         if not may_replace(args.report):
@@ -101,11 +109,14 @@ def _print_outcome(outcome: "Outcome", corpus: Path) -> None:
         quote = f' ("{words}")' if words else ""
         print(f"left out: {_place(outcome, omission)}: {omission.reason}{quote}", file=sys.stderr)
     if not outcome.kept:
+        print(f"{name}: no utterances")
         return
     folders = ", ".join(shown(corpus / speaker) for speaker in sorted({str(clip.speaker) for clip in outcome.kept}))
     facts = [f"{counted(len(outcome.kept), 'utterance')} in {folders}", f"{len(outcome.omissions)} left out"]
     if outcome.written < len(outcome.kept):
         facts.append(f"{len(outcome.kept) - outcome.written} there already")
+    if unseen := sum(clip.faces == () for clip in outcome.kept):
+        facts.append(f"{unseen} with no picture, since no face was seen to speak")
     if any(clip.machine_made for clip in outcome.kept):
         facts.append("the transcripts are machine-made, so they only go to train")
     print(f"{name}: {'; '.join(facts)}", flush=True)

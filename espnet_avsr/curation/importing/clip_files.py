@@ -112,8 +112,9 @@ def write_clip(job: ClipJob) -> list[str]:
     name = f"{job.recording_name}_{milliseconds(clip.start):08}"
     folder = job.corpus / str(clip.speaker)
     scratch = job.scratch / str(milliseconds(clip.start))
-    source = Source(str(job.recording), str(job.recording), Span(clip.start, clip.end))
-    notes = write_excerpt(source, scratch, name)
+    picture = None if clip.faces == () else str(job.recording)
+    source = Source(str(job.recording), picture, Span(clip.start, clip.end))
+    notes = write_excerpt(source, scratch, name, clip.faces or ())
     for file in sorted(scratch.iterdir()):
         with owned_file(folder / file.name) as partial:
             shutil.move(file, partial)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from espnet_avsr.media.source import FaceBox
+
 _LONG_PAUSE_SECONDS = 0.8  # always ends a clip
 _MIN_SENTENCE_SECONDS = 1.5  # a shorter sentence joins the next one
 _PREFERRED_MAX_SECONDS = 15.0
@@ -14,6 +16,7 @@ class PlannedClip:
     """Speech whose words are sure. `speaker` is a label at first, and in the end the name of a folder.
 
     `pause_before` is None if the clip must not be joined to the one before, as when something was left out between.
+    `faces` say where the speaker is in the picture, and are empty for a voice-over. None keeps the whole picture.
     """
 
     start: float
@@ -23,6 +26,7 @@ class PlannedClip:
     machine_made: bool = False
     pause_before: float | None = None
     ends_sentence: bool = False
+    faces: tuple[FaceBox, ...] | None = None
 
 
 @dataclass(frozen=True)

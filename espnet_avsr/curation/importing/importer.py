@@ -25,7 +25,7 @@ from espnet_avsr.curation.importing.records import (
     scratch_folder,
     write_record,
 )
-from espnet_avsr.curation.importing.speakers import SpeakerFolders
+from espnet_avsr.curation.importing.speaker_folders import SpeakerFolders
 from espnet_avsr.io.digest import content_digest, digest, file_state
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
@@ -54,6 +54,7 @@ class _Task:
     record: Record
     existing: list[ExistingClip]
     is_planned: bool
+    notes: list[str] = field(default_factory=list)
 
 
 class Importer:
@@ -107,7 +108,7 @@ class Importer:
             starts = {milliseconds(clip.start) for clip in existing if clip.media and clip.transcripts}
             kept = [clip for clip in earlier.clips if milliseconds(clip.start) in starts]
             deleted = len(earlier.clips) - len(kept)
-            if not (deleted and self._restore_deleted):
+            if not (self._restore_deleted and (deleted or not kept)):
                 notes = [f"{deleted} of its clips were deleted; import it by its own name to restore them"]
                 return Outcome(recording, kept, 0, earlier.omissions, notes if deleted else [], done_before=True)
         self._records[record_key(recording.name)] = record = Record(content, state, made_from)
@@ -130,7 +131,7 @@ class Importer:
     def _plan(self, tasks: list[_Task]) -> Iterator[UserError]:
         """Each plan is stored as soon as it is made, so a run that is stopped does not recognise it again."""
         corpus = self._options.corpus
-        folders = SpeakerFolders(corpus)
+        folders = SpeakerFolders(corpus) if tasks and not self._options.speaker else None
         uses_model = not self._options.speaker or any(needs_recogniser(task.recording) for task in tasks)
         jobs = max(1, min(self._model_jobs if uses_model else 1, len(tasks)))
         plan = partial(_plan_in_worker, options=self._options, threads=max(1, cores() // jobs) if jobs > 1 else None)
@@ -142,8 +143,8 @@ class Importer:
                     yield result if name in str(result) or len(tasks) == 1 else UserError(f"{name}: {result}")
                     continue
                 clips, omissions = result
-                if not self._options.speaker:
-                    clips = folders.placed(task.recording.name, clips)
+                if folders:
+                    clips, task.notes = folders.placed(task.recording.path, task.record.content, clips)
                 task.record = replace(task.record, clips=clips, omissions=omissions)
                 task.is_planned = True
                 write_record(corpus, task.recording.name, task.record)
@@ -151,7 +152,7 @@ class Importer:
             loaded.cache_clear()
 
     def _cut(self, tasks: list[_Task]) -> Iterator[Outcome]:
-        outcomes = [Outcome(task.recording, omissions=list(task.record.omissions)) for task in tasks]
+        outcomes = [Outcome(task.recording, omissions=list(task.record.omissions), notes=task.notes) for task in tasks]
         jobs = [self._clip_jobs(task, outcome) for task, outcome in zip(tasks, outcomes, strict=True)]
         results = parallel_map(write_clip, [job for own in jobs for job in own], self._jobs, "cutting clips", chunk=4)
         for task, outcome, own in zip(tasks, outcomes, jobs, strict=True):
@@ -164,7 +165,7 @@ class Importer:
                     outcome.written += 1
                     outcome.notes += [note for note in result if note not in outcome.notes]
             shutil.rmtree(scratch, ignore_errors=True)
-            is_whole = bool(outcome.kept) and len(outcome.kept) == len(task.record.clips)
+            is_whole = len(outcome.kept) == len(task.record.clips)
             record = replace(task.record, made_from=task.record.made_from if is_whole else None)
             write_record(self._options.corpus, task.recording.name, record.as_finished())
             yield outcome

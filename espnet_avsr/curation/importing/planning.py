@@ -12,7 +12,7 @@ from espnet_avsr.curation.importing.from_subtitles import clips_from_cues
 from espnet_avsr.curation.importing.from_text import clips_from_text
 from espnet_avsr.curation.importing.phrases import find_phrases, in_time_order, speech_frames
 from espnet_avsr.curation.importing.recordings import Recording
-from espnet_avsr.curation.importing.speakers import with_speakers
+from espnet_avsr.curation.importing.turns import Turns
 from espnet_avsr.curation.importing.untimed_text import read_untimed_text
 from espnet_avsr.curation.subtitles import is_subtitle_file, read_cues
 from espnet_avsr.io.errors import UserError
@@ -20,6 +20,7 @@ from espnet_avsr.io.ownership import is_ours
 from espnet_avsr.io.progress import meter
 from espnet_avsr.media.container import probe
 from espnet_avsr.text import LANGUAGES
+from espnet_avsr.transcribe.speakers import find_turns
 
 if TYPE_CHECKING:
     from espnet_avsr.transcribe.recognizer import Recognizer
@@ -49,17 +50,21 @@ def needs_recogniser(recording: Recording) -> bool:
 
 
 def plan_clips(recording: Recording, options: ImportOptions) -> tuple[list[PlannedClip], list[Omission]]:
-    seconds = probe(recording.path).seconds
+    found = probe(recording.path)
     if recording.transcript and not needs_recogniser(recording):
-        phrases, omissions = clips_from_cues(read_cues(recording.transcript), seconds, bool(options.speaker))
+        phrases, omissions = clips_from_cues(read_cues(recording.transcript), found.seconds, bool(options.speaker))
     else:
         phrases, omissions = _recognised_phrases(recording, options)
     if recording.transcript and is_ours(recording.transcript):  # `transcribe` wrote it, and nobody has corrected it
         phrases = [replace(phrase, machine_made=True) for phrase in phrases]
     if options.speaker:
         return joined([replace(phrase, speaker=options.speaker) for phrase in phrases]), omissions
-    phrases, unclear = with_speakers(recording.path, phrases)
-    return joined(phrases), omissions + unclear
+    if not phrases or (all(phrase.speaker for phrase in phrases) and not found.has_picture):
+        return joined(phrases), omissions
+    turns = Turns(find_turns(recording.path, "auto"))
+    phrases, unclear = turns.with_speakers(phrases)
+    clips = [turns.with_face(clip) if found.has_picture else clip for clip in joined(phrases)]
+    return clips, omissions + unclear
 
 
 def _recognised_phrases(recording: Recording, options: ImportOptions) -> tuple[list[PlannedClip], list[Omission]]:

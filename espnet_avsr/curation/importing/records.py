@@ -7,11 +7,13 @@ and times, so erasing a speaker leaves none of their words behind.
 import json
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from espnet_avsr.curation.importing.clips import Omission, PlannedClip
 from espnet_avsr.io.digest import digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, shown, write_lines
+from espnet_avsr.media.source import FaceBox
 
 FOLDER = ".import"
 _VERSION = 1
@@ -44,7 +46,7 @@ def read_records(corpus: Path) -> dict[str, Record]:
 
 
 def write_record(corpus: Path, name: str, record: Record) -> None:
-    text = json.dumps({"version": _VERSION, **asdict(record)}, ensure_ascii=False)
+    text = json.dumps({"version": _VERSION, **asdict(record)}, ensure_ascii=False, default=float)
     write_lines(corpus / FOLDER / f"{record_key(name)}.json", [text])
 
 
@@ -53,12 +55,16 @@ def scratch_folder(corpus: Path, name: str) -> Path:
     return corpus / FOLDER / record_key(name)
 
 
+def _clip(faces: list[dict[str, float]] | None = None, **fields: Any) -> PlannedClip:
+    return PlannedClip(**fields, faces=None if faces is None else tuple(FaceBox(**box) for box in faces))
+
+
 def _read(file: Path) -> Record:
     try:
         fields = json.loads(read_text(file))
         if fields.pop("version") > _VERSION:
             raise UserError(f"{shown(file)} was written by a later version: upgrade espnet-avsr")
-        fields["clips"] = [PlannedClip(**clip) for clip in fields["clips"]]
+        fields["clips"] = [_clip(**clip) for clip in fields["clips"]]
         fields["omissions"] = [Omission(**omission) for omission in fields["omissions"]]
         return Record(**fields)
     except (ValueError, KeyError, TypeError, AttributeError):
