@@ -17,7 +17,9 @@ from espnet_avsr.face.mouth_crops import is_mouth_crop, whole_frames
 from espnet_avsr.face.tracking import track_faces
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
+from espnet_avsr.media.file import MediaFile, notes_of
 from espnet_avsr.media.fingerprint import Fingerprint, twins
+from espnet_avsr.media.kaldi import sound_file
 from espnet_avsr.media.picture import read_pictures
 from espnet_avsr.media.sound import read_sound
 from espnet_avsr.media.source import FRAME_RATE, ROI_SIZE, SAMPLE_RATE, Source
@@ -44,6 +46,7 @@ class _Decoded:
     sound_seconds: float
     fingerprint: Fingerprint | None  # None for silence
     has_face: np.ndarray  # for each frame
+    notes: tuple[str, ...]  # of what could not be decoded
 
     @property
     def picture_seconds(self) -> float:
@@ -71,18 +74,24 @@ def find_problems(contents: Contents, jobs: int) -> list[Problem]:
 
 
 def _decode(source: Source) -> _Decoded:
-    sound = read_sound(source.sound, source.span) if source.sound else np.zeros(0)
+    audio = sound_file(source.sound) if source.sound else None
+    video = MediaFile(source.picture) if source.picture else None
+    sound = read_sound(audio, source.span) if audio else np.zeros(0)
     has_face = []
-    if source.picture:
-        pictures = read_pictures(Path(source.picture), source.span)
-        if is_mouth_crop(Path(source.picture)):
+    if video:
+        pictures = read_pictures(video, source.span)
+        if is_mouth_crop(video):
             has_face = [crop is not None for crop in whole_frames(pictures, ROI_SIZE)]
         else:
             has_face = [bool(poses) for _, poses in track_faces(pictures)]
-    return _Decoded(len(sound) / SAMPLE_RATE, Fingerprint.of(sound) if sound.any() else None, np.array(has_face, bool))
+    fingerprint = Fingerprint.of(sound) if sound.any() else None
+    return _Decoded(len(sound) / SAMPLE_RATE, fingerprint, np.array(has_face, bool), tuple(notes_of(audio, video)))
 
 
 def _media_problems(decoded: _Decoded, corpus_has_video: bool) -> Iterator[tuple[str, str]]:
+    if decoded.notes:
+        notes = "; ".join(decoded.notes)
+        yield "damaged", f"is damaged ({notes}): copy it again, or check that its words are all there"
     if not decoded.fingerprint:
         yield "no_sound", "has no sound: add a .wav of the same name, or remove the clip"
     if not decoded.picture_seconds:

@@ -9,7 +9,7 @@ import numpy as np
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
 from espnet_avsr.media.encode import write_video
-from espnet_avsr.media.file import MediaFile
+from espnet_avsr.media.file import MediaFile, notes_of
 from espnet_avsr.media.kaldi import sound_file
 from espnet_avsr.media.picture import read_pictures
 from espnet_avsr.media.sound import read_sound, save_sound
@@ -33,7 +33,7 @@ def write_excerpt(source: Source, folder: Path, name: str, faces: Sequence[FaceB
         save_sound(folder / f"{name}.wav", sound)
     elif not has_picture:
         raise UserError(f"{shown(Path(source.picture or source.sound or ''))} has no sound or picture there")
-    return list(dict.fromkeys(note for file in (audio, video) if file for note in file.notes))
+    return notes_of(audio, video)
 
 
 def _frames(video: MediaFile, span: Span, faces: Sequence[FaceBox]) -> Iterator[av.VideoFrame | None]:

@@ -143,6 +143,11 @@ class MediaFile:
             raise UserError(f"{self.name} is more than {MAX_SIDE} pixels wide or high: scale it down", "too_large")
 
 
+def notes_of(*files: MediaFile | None) -> list[str]:
+    """Each note once: the sound and the picture of a clip may come from the same file."""
+    return list(dict.fromkeys(note for file in files if file for note in file.notes))
+
+
 def track(container: InputContainer, kind: TrackKind) -> Any:
     """The track that a player would choose, or None. Cover art is not a picture."""
     flags = av.stream.Disposition

@@ -255,6 +255,14 @@ def test_notes_reach_roi_excerpts_and_stage_3_even_from_its_cache(data, cli, tmp
         assert notes == {"u": "skipped 0.03 s of damaged sound at 0:03.0"}
 
 
+def test_corpus_check_reports_a_damaged_clip(data, cli, tmp_path):
+    (tmp_path / "a").mkdir()
+    shutil.copy(data / "faults/joined.mp3", tmp_path / "a/1.mp3")
+    (tmp_path / "a/1.txt").write_text("бір екі")
+    printed = cli("corpus", "check", tmp_path, "--nj", 1, status=1)
+    assert "1.mp3 is damaged (skipped 0.03 s of damaged sound at 0:03.0)" in printed.out + printed.err
+
+
 def test_an_excerpt_of_one_face_hides_the_rest(tmp_path):
     file = str(write(tmp_path / "a.mkv", first_grey=100))
     write_excerpt(Source(file, file), tmp_path, "left", [FaceBox(0, 2, 0, 0, 0.5, 1)])
