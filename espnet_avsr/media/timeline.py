@@ -70,12 +70,15 @@ class Timeline:
 
 def read_packets(container: InputContainer, *streams: Any) -> Iterator[av.Packet]:
     """The packets that hold data. Reading goes on after bytes that make no sense."""
+    may_leap = clock_may_leap(container)
     errors = 0
     while errors < _MAX_READ_ERRORS_IN_A_ROW:
         try:
             for packet in container.demux(*streams):
                 if packet.size:
                     errors = 0
+                    if may_leap and _has_wild_timestamp(packet):
+                        packet.pts = packet.dts
                     yield packet
             return
         except av.InvalidDataError:
@@ -115,6 +118,13 @@ def scan(container: InputContainer, streams: list[Any]) -> Timeline:
     stated = container.duration / av.time_base if container.duration and _states_length(container) else 0.0
     missing = max(0.0, stated - max(end, end - origin, end_of_other_tracks))
     return Timeline(end - origin, missing, tuple(p.first_timestamp + p.shift - origin for p in parts[1:]), clocks)
+
+
+def _has_wild_timestamp(packet: av.Packet) -> bool:
+    """One wrong bit in a broadcast can put a frame hours after the time at which it is decoded."""
+    if packet.pts is None or packet.dts is None or not packet.time_base:
+        return False
+    return packet.pts != packet.dts and abs(packet.pts - packet.dts) * packet.time_base > _MAX_GAP_SECONDS
 
 
 def _adts_sample_rate(packet: av.Packet) -> int | None:

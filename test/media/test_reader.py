@@ -1,5 +1,6 @@
 """Whatever FFmpeg plays is read whole and in order. The lengths here are those that the ffmpeg program gives."""
 
+import re
 import shutil
 import signal
 import subprocess
@@ -114,6 +115,17 @@ def test_joined_recordings_follow_each_other(suffix, audio, video, rates, starts
         assert pitch(read_sound(str(file), span)) == pytest.approx(300 * (number + 1), abs=1)
         if video:
             assert greys(file, span)[0] == pytest.approx(20 + 50 * number + 30, abs=6)
+
+
+@pytest.mark.parametrize("stream_id", [0xE0, 0xC0])  # of the picture and of the sound
+def test_one_wild_timestamp_does_not_stretch_a_broadcast(stream_id, tmp_path):
+    content = bytearray(write(tmp_path / "a.ts").read_bytes())
+    headers = [match.start() for match in re.finditer(re.escape(bytes([0, 0, 1, stream_id])), content)]
+    with_both_times = [start for start in headers if stream_id == 0xC0 or content[start + 7] & 0x40]
+    content[with_both_times[len(with_both_times) // 2] + 10] ^= 0x40  # a bit of the presentation time: 50 minutes
+    (file := tmp_path / "a.ts").write_bytes(content)
+    lengths = [probe(file).seconds, len(read_sound(str(file))) / 16_000, len(greys(file)) / 25]
+    assert lengths == pytest.approx([2, 2, 2], abs=0.15)
 
 
 @pytest.fixture(scope="module")
