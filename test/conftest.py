@@ -88,6 +88,15 @@ def towers(tmp_path_factory):
         "hubert": transformers.HubertConfig(**audio),
         "wavlm": transformers.WavLMConfig(**audio),
         "xlsr": transformers.Wav2Vec2Config(**audio, do_stable_layer_norm=True, feat_extract_norm="layer"),
+        "whisper": transformers.WhisperConfig(
+            d_model=32,
+            encoder_layers=12,
+            decoder_layers=1,
+            encoder_attention_heads=2,
+            decoder_attention_heads=2,
+            encoder_ffn_dim=32,
+            decoder_ffn_dim=32,
+        ),
         "vit": transformers.ViTConfig(**size, image_size=32),
     }
     for name, config in configs.items():

@@ -15,14 +15,17 @@ SMALL = ["--asr_config", "conf/tuning/train_small.yaml", "--nj", "1"]
 QUICK = "--use_matplotlib false --max_epoch"
 TINY = [*SMALL, "--asr_args", f"{QUICK} 2"]
 NOT_HYBRID = {*SHIPPED.rglob("train_*whisper*.yaml"), *SHIPPED.rglob("train_lips_*.yaml"), SHIPPED / "train_lm.yaml"}
-TRAIN_CONFIGS = sorted(set(SHIPPED.rglob("train_*.yaml")) - NOT_HYBRID)
+TRAIN_CONFIGS = sorted(
+    set(SHIPPED.rglob("train_*.yaml")) - NOT_HYBRID | {SHIPPED / "tuning/train_whisper_encoder.yaml"}
+)
 TOKENS = ["<blank>", "<unk>", *"абвгдежзик", "<space>", "<sos/eos>"]
 
 
 def config_of(name, towers=None, audio="hubert", **changes):
     config = load_config(find_config(Path(name)))
     for key, branch in pretrained_confs(config).items():
-        branch.update({"name": towers["vit"], "image_size": 48} if key == "video" else {"name": towers[audio]})
+        own = "whisper" if branch.get("type") == "whisper" else audio
+        branch.update({"name": towers["vit"], "image_size": 48} if key == "video" else {"name": towers[own]})
     if (config["frontend_conf"].get("video") or {}).get("type") == "resnet":
         config["frontend_conf"]["video"].update(image_size=32, channels=[8, 16])
     if config.get("encoder") == "avhubert":

@@ -1,8 +1,8 @@
-# One wav2vec2 tower under a CTC head. Its name can also be a model trained here, a pack, or a published release:
+# One wav2vec2 encoder under a CTC head. Its name can also be a model trained here, a pack, or a published model:
 # alibiserikbay/kazakh-russian-mixed-stt/asr/kk.
 frontend: audio_visual
 frontend_conf:
-  audio: {type: wav2vec2, name: facebook/wav2vec2-xls-r-300m, frozen_layers: 0}
+  audio: {type: wav2vec2, name: facebook/wav2vec2-xls-r-300m, frozen_layers: 0, mask_time_prob: 0.5, mask_feature_prob: 0.1}
 encoder: concatenate
 model_conf: {ctc_weight: 1.0}
 augment_conf: {telephone_probability: 0.0}  # raise it for telephone calls

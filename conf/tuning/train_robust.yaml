@@ -1,4 +1,4 @@
-# What we recommend on a GPU: a multilingual audio tower, a convolutional lip reader, noise, and aids that keep both
+# What we recommend on a GPU: a multilingual audio encoder, a convolutional lip reader, noise, and aids that keep both
 # streams in use. Set augment_conf.noise_folder too, if you have recordings of noise.
 base: ../train_avsr.yaml
 frontend_conf:
@@ -15,5 +15,6 @@ specaug_conf:
   time_mask_width_range: [0, 10]
   num_time_mask: 2
 scheduler_conf: {warmup_steps: 4000}
-batch_size: 16
+batch_seconds: 100
+activation_checkpointing: true
 max_epoch: 50

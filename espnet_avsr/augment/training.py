@@ -46,6 +46,10 @@ class Augmentation:
     def changes_pixels(self) -> bool:
         return bool(self.shift or self.flip)
 
+    @property
+    def changes_sound(self) -> bool:
+        return bool(self.noise_probability or self.telephone_probability)
+
     def noise_pool(self, utterances: list[Utterance]) -> NoisePool:
         """The training utterances as voices, with the recordings of `noise_folder`."""
         noises = noise_files(Path(self.noise_folder), "augment_conf.noise_folder") if self.noise_folder else []

@@ -48,7 +48,7 @@ def main(args: argparse.Namespace) -> int:
     runs = _plan_runs(design, test_sets, args)
     first = runs[0].plan
     first.check_sets()
-    recipe_options.settle_roi_size([run.plan for run in runs], shared.roi_size)
+    recipe_options.settle_crops([run.plan for run in runs], shared.roi_size)
     folder = first.work.exp / f"report_{design.name}"
     with first.work.locked(), digests_kept_in(first.digests_file):
         first.work.remember_results()

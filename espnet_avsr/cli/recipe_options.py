@@ -72,14 +72,14 @@ def plan_of(args: argparse.Namespace) -> "Plan":
     return Plan(work, corpus, dump, run)
 
 
-def settle_roi_size(plans: list["Plan"], given: int | None) -> None:
-    """Runs that store crops, with no `--roi_size`, get the size that their models take."""
-    from espnet_avsr.recipe.crop_size import default_roi_size
+def settle_crops(plans: list["Plan"], given: int | None) -> None:
+    """Runs that store crops get the scale that their models read, and with no `--roi_size` the size too."""
+    from espnet_avsr.recipe.crop_size import crop_scale, default_roi_size
 
-    if given is None and plans[0].run.stage <= 3 <= plans[0].run.stop_stage:
-        size = default_roi_size(plans)
+    if plans[0].run.stage <= 3 <= plans[0].run.stop_stage:
+        size, scale = given or default_roi_size(plans), crop_scale(plans)
         for plan in plans:
-            plan.dump = replace(plan.dump, roi_size=size)
+            plan.dump = replace(plan.dump, roi_size=size, crop_scale=scale)
 
 
 def _with_device(run: RunOptions) -> RunOptions:

@@ -62,7 +62,7 @@ def _run(args: argparse.Namespace) -> None:
         raise UserError(f"--stage {args.stage} is past the last stage to run, {last_stage}")
     plan = recipe_options.plan_of(args)
     with digests_kept_in(plan.digests_file):
-        recipe_options.settle_roi_size([plan], args.roi_size)
+        recipe_options.settle_crops([plan], args.roi_size)
         run_recipe(plan)
         if last_stage >= DEFAULT_STOP_STAGE:
             _print_results(plan)

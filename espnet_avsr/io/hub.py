@@ -46,7 +46,7 @@ def find_file(model: str, file: str, revision: str | None = None) -> Path | None
 
     The hub is asked only if its cache does not know the answer, so a model that was used once works offline.
     """
-    if Path(model).is_dir():
+    if Path(model).exists():
         return Path(model, file) if Path(model, file).is_file() else None
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from espnet_avsr.io.errors import UserError
+from espnet_avsr.media.source import CROP_SCALE
 from espnet_avsr.search.options import SearchOptions, WordLm
 from espnet_avsr.text.tokens import BPE_FILE, Tokenizer
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from espnet_avsr.search.ctc import AcousticModel
     from espnet_avsr.search.interface import ModelInfo, Search
 
+_AUTO_AVSR_CROP_SCALE = 1.77  # that of the crops which it was pretrained on
 NGRAM = "ngram"  # the folder of a word n-gram that comes with a model
 SEARCH = "search"  # in an experiment: the decode config and the language model of its latest results
 
@@ -54,6 +56,11 @@ class Model(ABC):
         """What input it takes, and its language."""
 
     @property
+    def streams(self) -> list[str]:
+        """Which of "audio" and "video" it reads."""
+        return ["audio"]
+
+    @property
     def has_ctc(self) -> bool:
         return True
 
@@ -75,6 +82,11 @@ class Model(ABC):
     def roi_size(self) -> int | None:
         """The side of the lip crops that it was trained on; None if it reads no video."""
         return None
+
+    @property
+    def crop_scale(self) -> float:
+        """The side of the lip crops that it reads, in distances between the eyes."""
+        return CROP_SCALE
 
     def search_file(self, name: str) -> Path | None:
         """Its decode config or the folder of one of its language models, if it came with that."""
@@ -127,13 +139,18 @@ class TrainableModel(Model):
 
     @property
     def streams(self) -> list[str]:
-        """Which of "audio" and "video" it reads."""
         branches = self.config.get("frontend_conf") or {}
         return [stream for stream in ("audio", "video") if branches.get(stream) is not None]
 
     @property
     def roi_size(self) -> int | None:
         return self.config["roi_size"] if "video" in self.streams else None
+
+    @property
+    def crop_scale(self) -> float:
+        video = (self.config.get("frontend_conf") or {}).get("video")
+        is_auto_avsr = isinstance(video, dict) and str(video.get("type")).lower() == "auto_avsr"
+        return _AUTO_AVSR_CROP_SCALE if is_auto_avsr else CROP_SCALE
 
     def espnet_keys(self) -> dict[str, Any]:
         """What config.yaml needs besides, if stock ESPnet is to build this family."""
@@ -161,6 +178,7 @@ class TrainableModel(Model):
             uses_audio="audio" in self.streams,
             pixels=video.pixels if video else None,
             roi_size=self.config["roi_size"],
+            crop_scale=self.crop_scale,
             longest=self.config["longest"],
             lang=self.config["lang"],
             parameters=sum(weight.numel() for weight in self.network.parameters()),

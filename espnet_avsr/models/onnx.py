@@ -59,8 +59,16 @@ class OnnxExport(Model):
             raise self._damaged() from None
 
     @property
+    def streams(self) -> list[str]:
+        return [stream for stream, used in (("audio", self.info.uses_audio), ("video", self.info.pixels)) if used]
+
+    @property
     def roi_size(self) -> int | None:
         return self.info.roi_size if self.info.pixels else None
+
+    @property
+    def crop_scale(self) -> float:
+        return self.info.crop_scale
 
     def ctc_output(self, device: str | None = "cpu", precision: str = "fp32") -> "AcousticModel":
         import onnxruntime

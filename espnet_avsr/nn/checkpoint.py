@@ -1,15 +1,18 @@
 """Reading weights. Nothing in a file is run."""
 
 import zipfile
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import torch
+from espnet2.torch_utils.load_pretrained_model import load_pretrained_model
 from safetensors.torch import load_file, save_file
 
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
 from espnet_avsr.nn.network import Network
+from espnet_avsr.nn.pretrained import PretrainedNetwork
 
 
 def read_checkpoint(file: Path, fix: str = "") -> dict[str, Any]:
@@ -39,6 +42,20 @@ def load_weights(network: Network, file: Path) -> None:
         network.load_state_dict(weights.get("model", weights))  # checkpoint.pth holds the optimiser too
     except RuntimeError:
         raise UserError(f"{shown(file)} does not fit the model that config.yaml beside it describes") from None
+
+
+def load_init_param(network: torch.nn.Module, source: str, ignore_mismatch: bool) -> None:
+    """Load one entry of ESPnet's `init_param`, `<file>:<from>:<to>:<excluded>`, into frozen layers too."""
+    read_checkpoint(Path(source.split(":")[0]))  # ESPnet's own loader would offer to run what the file holds
+    with ExitStack() as stack:
+        for module in network.modules():
+            if isinstance(module, PretrainedNetwork):
+                stack.enter_context(module.frozen_weights_in_state())
+        try:
+            load_pretrained_model(source, network, ignore_init_mismatch=ignore_mismatch)
+        except (RuntimeError, AttributeError) as error:
+            fix = "to skip the layers that differ, set ignore_init_mismatch"
+            raise UserError(f"config key init_param: {source} does not fit the model; {fix}") from error
 
 
 def save_weights(network: Network, file: Path) -> None:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from espnet_avsr.media.source import ENCODER_RATE, FRAME_RATE
 from espnet_avsr.nn.frontends.audio_visual import AudioVisualFrontend
-from espnet_avsr.nn.frontends.branch import TemporalConvolutions
+from espnet_avsr.nn.frontends.temporal_convolutions import TemporalConvolutions
 from espnet_avsr.nn.lip_network import NetworkWithLips, silence_for_missing_sound
 from espnet_avsr.nn.stream import Stream
 from espnet_avsr.nn.whisper import WhisperNetwork

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from espnet_avsr.media.source import FRAME_RATE, SAMPLE_RATE
 from espnet_avsr.nn.frontends.branch import AudioBranch
-from espnet_avsr.nn.frontends.pretrained_branches import WAV2VEC2_FAMILY
+from espnet_avsr.nn.frontends.wav2vec2 import WAV2VEC2_FAMILY
 from espnet_avsr.nn.lip_network import SAMPLES_PER_FRAME, AdaptableNetwork, LipAdapterNetwork
 from espnet_avsr.nn.stream import Stream, length_mask
 from espnet_avsr.nn.torchscript import EncodersWithHead

@@ -89,9 +89,7 @@ class HybridNetwork(Network, ESPnetASRModel):
     def forward(self, text: Tensor, text_lengths: Tensor, utt_id: Any = None, **clips: Tensor) -> Any:
         streams, lengths = self.streams(**clips)
         steps = int(lengths.max())
-        *earlier, fused = self.encoder.layer_outputs(
-            self._with_stream_dropout(streams), steps, self.interctc_weight > 0
-        )
+        *earlier, fused = self._layer_outputs(streams, steps)
         text = text[:, : int(text_lengths.max())]
         stats, loss = {}, fused.new_zeros((), dtype=torch.float32)
         if self.ctc is not None:
@@ -134,6 +132,11 @@ class HybridNetwork(Network, ESPnetASRModel):
         if "video" in streams:
             lengths = lengths.maximum(video_lengths * ENCODER_RATE // FRAME_RATE)
         return streams, lengths
+
+    def _layer_outputs(self, streams: dict[str, Stream], steps: int) -> list[Tensor]:
+        with torch.autocast("cpu", enabled=self.frontend.cpu_bf16):
+            outputs = self.encoder.layer_outputs(self._with_stream_dropout(streams), steps, self.interctc_weight > 0)
+        return [output.float() for output in outputs]
 
     def _with_stream_dropout(self, streams: dict[str, Stream]) -> dict[str, Stream]:
         if len(streams) < 2 or not self.training:

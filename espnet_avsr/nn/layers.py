@@ -54,7 +54,7 @@ class Attention(nn.Module):
     def forward(self, stream: Stream, memory: Stream) -> Stream:
         has_memory = memory.mask.any(1, keepdim=True)
         visible = (memory.mask | ~has_memory)[:, None, None]  # a softmax over no keys would be NaN
-        attended = nn.functional.scaled_dot_product_attention(*self._projections(stream, memory), visible)
+        attended = _attend(*self._projections(stream, memory), visible)
         update = self.out(attended.transpose(1, 2).flatten(2)) * has_memory[:, :, None]
         return stream.with_values(stream.values + self.dropout(update))
 
@@ -72,6 +72,13 @@ class Attention(nn.Module):
 
     def _by_head(self, values: Tensor) -> Tensor:
         return values.unflatten(2, (self.heads, -1)).transpose(1, 2)
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Tensor:
+    if queries.is_cpu and queries.dtype == torch.bfloat16:  # there the fused kernel takes several times as long
+        bias = torch.zeros_like(visible, dtype=queries.dtype).masked_fill(~visible, -torch.inf)
+        return (queries / keys.shape[3] ** 0.5 @ keys.mT + bias).softmax(3) @ values
+    return nn.functional.scaled_dot_product_attention(queries, keys, values, visible)
 
 
 class StreamLayer(nn.Module):

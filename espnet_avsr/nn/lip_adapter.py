@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from espnet_avsr.media.source import ENCODER_RATE
-from espnet_avsr.nn.frontends.branch import TemporalConvolutions
+from espnet_avsr.nn.frontends.temporal_convolutions import TemporalConvolutions
 from espnet_avsr.nn.stream import Stream
 
 

@@ -2,11 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import torch
 from espnet2.train.abs_espnet_model import AbsESPnetModel
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from espnet_avsr.nn.frontends.branch import AudioBranch, VideoBranch
 from espnet_avsr.nn.pretrained import PretrainedNetwork
@@ -56,6 +59,16 @@ class Network(AbsESPnetModel):
 
     def use_cpu_bf16(self) -> None:
         """Train in bf16 on a CPU, where ESPnet's `use_amp` does nothing. A network may ignore it."""
+
+    def checkpoint_activations(self) -> None:
+        """Save memory in training: keep only each large layer's input, and run the layer again in the backward pass."""
+        for pretrained in self.pretrained_networks().values():
+            layer_lists = [module for module in pretrained.modules() if isinstance(module, nn.ModuleList)]
+            for layer in chain.from_iterable(layer_lists):
+                if any(weight.requires_grad for weight in layer.parameters()):
+                    layer.forward = partial(checkpoint, layer.forward, use_reentrant=False)
+        if self.video:
+            self.video.checkpoint_activations()
 
     def pretrained_networks(self) -> dict[str, PretrainedNetwork]:
         """By their names among the modules."""

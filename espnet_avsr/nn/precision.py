@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, gelu, linear, scaled_dot_product_attention
 
-from espnet_avsr.nn.frontends.pretrained_branches import WAV2VEC2_FAMILY
+from espnet_avsr.nn.frontends.wav2vec2 import WAV2VEC2_FAMILY
 
 _FRAMES_IN_CACHE = 1024
 _MAX_PLAIN_ATTENTION_FRAMES = 1500  # up to here two matrix products are faster than the CPU's flash attention

@@ -3,7 +3,8 @@
 import hashlib
 import shutil
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -45,6 +46,7 @@ class PretrainedNetwork(nn.Module):
         self._frozen_modules: list[nn.Module] = []
         self._omitted: list[str] = []  # the weights that a checkpoint leaves out
         self._digest: bytes | None = None
+        self._state_has_frozen = False
         self.register_state_dict_post_hook(PretrainedNetwork._omit_frozen_weights)
         self.register_load_state_dict_pre_hook(PretrainedNetwork._restore_frozen_weights)
 
@@ -99,6 +101,15 @@ class PretrainedNetwork(nn.Module):
             if config and config.with_name(name).is_file():
                 shutil.copyfile(config.with_name(name), folder / name)
 
+    @contextmanager
+    def frozen_weights_in_state(self) -> Iterator[None]:
+        """Within the block, its state dict has the frozen weights too."""
+        self._state_has_frozen = True
+        try:
+            yield
+        finally:
+            self._state_has_frozen = False
+
     def _frozen_weights(self) -> list[str]:
         return [key for key, weight in self.named_parameters(remove_duplicate=False) if not weight.requires_grad]
 
@@ -109,7 +120,7 @@ class PretrainedNetwork(nn.Module):
         return hasher.digest()[:_DIGEST_BYTES]
 
     def _omit_frozen_weights(self, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-        for key in self._omitted:
+        for key in () if self._state_has_frozen else self._omitted:
             del state[prefix + key]
         # As floats, so that ESPnet's averaging of checkpoints leaves it as it is.
         state[f"{prefix}digest"] = torch.tensor(list(self.digest), dtype=torch.float32)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
 from espnet_avsr.media.source import SAMPLE_RATE
-from espnet_avsr.nn.frontends.pretrained_branches import UNMASKED
+from espnet_avsr.nn.frontends.wav2vec2 import UNMASKED
 from espnet_avsr.nn.pretrained import quiet_transformers
 
 _FIRST_WEIGHT = "feature_extractor.conv_layers.0.conv.weight"

@@ -1,9 +1,12 @@
-"""The size of the lip crops that stage 3 stores when `--roi_size` is not given."""
+"""The size and scale of the lip crops that stage 3 stores, unless `--roi_size` gives the size."""
 
 from collections.abc import Sequence
 
 from espnet_avsr.config.files import read_yaml
+from espnet_avsr.io.errors import UserError
 from espnet_avsr.media.source import ROI_SIZE, ROI_SIZES
+from espnet_avsr.models.contract import Model
+from espnet_avsr.models.families import untrained_model
 from espnet_avsr.recipe.options import LAST_STAGE
 from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.store.folder import CONFIG
@@ -28,6 +31,24 @@ def default_roi_size(plans: Sequence[Plan]) -> int:
     ):
         return ROI_SIZE
     return size
+
+
+def crop_scale(plans: Sequence[Plan]) -> float:
+    """The scale that the models of all these runs read."""
+    first = plans[0]
+    if first.run.stop_stage < 10 and not (first.run.asr_config or first.run.asr_args):
+        return first.work.dump_options({}, LAST_STAGE).crop_scale
+    models = [plan.trained_model if plan.run.names_its_model else _model_to_train(plan) for plan in plans]
+    scales = {model.crop_scale for model in models if "video" in model.streams}
+    if len(scales) > 1:
+        raise UserError("auto_avsr reads wider lip crops than the other video branches: give it a study of its own")
+    return scales.pop() if scales else first.work.dump_options({}, LAST_STAGE).crop_scale
+
+
+def _model_to_train(plan: Plan) -> Model:
+    """Only a model with added lips needs its config resolved, which may ask the hub, to know its lip reader."""
+    model = untrained_model(plan.config_as_given)
+    return plan.model if model.adds_lips else model
 
 
 def input_size(plan: Plan) -> int:

@@ -82,6 +82,7 @@ def decode(plan: Plan) -> Iterator[Step]:
         migrate_config_file(plan.asr_dir / CONFIG)
     if (size := plan.trained_model.roi_size) not in (None, plan.dump.roi_size):
         raise UserError(f"{shown(plan.asr_dir)} was trained on --roi_size {size}: run from --stage 3 with that size")
+    plan.check_crop_scale(plan.trained_model)
     folder = decode_dir(plan)
     system: tuple[object, ...] = (weights, stamp_of(plan.asr_dir), plan.search, *language_models(plan)[2])
     if plan.search.get("tune"):

@@ -14,7 +14,7 @@ from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown, write_lines
 from espnet_avsr.io.progress import counted
 from espnet_avsr.io.tables import read_table, write_table
-from espnet_avsr.media.source import LATEST_READER_VERSION, file_behind
+from espnet_avsr.media.source import CROP_SCALE, LATEST_READER_VERSION, file_behind
 from espnet_avsr.recipe.data_stage import require_training_data
 from espnet_avsr.recipe.erased import is_marked
 from espnet_avsr.recipe.plan import DATA_DIGEST, Plan
@@ -44,7 +44,9 @@ def extract_clips(plan: Plan) -> Iterator[Step]:
         target = plan.work.org(name)
         recordings = [plan.work.root / file_behind(value) for value in _media(source)]
         states = [file_state(file) for file in recordings]
-        inputs = (data_dir_digest(source), states, plan.dump.roi_size, plan.dump.sync, plan.corpus.lang, plan.work.root)
+        scale = plan.dump.crop_scale
+        crops = plan.dump.roi_size if scale == CROP_SCALE else (plan.dump.roi_size, scale)
+        inputs = (data_dir_digest(source), states, crops, plan.dump.sync, plan.corpus.lang, plan.work.root)
         step = Step(target, inputs, partial(_extract, plan, name), is_whole=partial(_files_exist, target))
         if plan.run.stage <= 3:
             step = replace(step, is_whole=partial(_is_whole, target, recordings))
@@ -123,7 +125,12 @@ def _extract(plan: Plan, name: str, folder: Path) -> None:
     if listed_again := [u.id for u in utterances if is_marked(erased, u.speaker, u.id)]:
         raise UserError(f"data/{name} lists {listed_again[0]}, which was erased: run 'corpus erase' on it once more")
     stored, left_out, notes = store_clips(
-        utterances, plan.work.clips, plan.dump.roi_size, plan.corpus.lang, plan.cluster or plan.run.nj
+        utterances,
+        plan.work.clips,
+        plan.dump.roi_size,
+        plan.corpus.lang,
+        plan.cluster or plan.run.nj,
+        plan.dump.crop_scale,
     )
     if not stored:
         first = f"; the first: {left_out[min(left_out)]}" if left_out else ""

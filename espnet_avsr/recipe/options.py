@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from espnet_avsr.media.source import ROI_SIZE
+from espnet_avsr.media.source import CROP_SCALE, ROI_SIZE
 from espnet_avsr.runtime.parallel import cores
 
 DEFAULT_STOP_STAGE = 13
@@ -27,6 +27,7 @@ class DumpOptions:
 
     speed_perturb_factors: list[float] = field(default_factory=list)
     roi_size: int = ROI_SIZE
+    crop_scale: float = CROP_SCALE  # the model decides it
     sync: bool = False
     min_wav_duration: float = 0.3
     max_wav_duration: float = 20.0

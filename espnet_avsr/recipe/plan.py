@@ -83,6 +83,11 @@ class Plan:
         """The data dir behind a test set, and the corruptions of its clips. A data dir of that very name wins."""
         return (name, ()) if (self.work.data / name).is_dir() else parse_set(name)
 
+    def check_crop_scale(self, model: Model) -> None:
+        if "video" in model.streams and model.crop_scale != self.dump.crop_scale:
+            scales = f"{model.crop_scale:g} eye distances wide, and the stored ones are {self.dump.crop_scale:g}"
+            raise UserError(f"this model reads lip crops that are {scales}: run from --stage 3")
+
     def check_sets(self) -> None:
         name = self.run.train_set
         if name in self._held_out_sets and (self.uses_train_set or not self.run.download_model):

@@ -123,10 +123,9 @@ def _with_streams(utterance: Utterance, streams: list[str]) -> Utterance:
     return replace(utterance, source=Source(sound, picture))
 
 
-def _cache_features(plan: Plan) -> Path | None:
+def _cache_features(plan: Plan) -> dict[str, str]:
     utterances = [utterance for dump in _dumps(plan).values() for utterance in read_data_dir(dump, plan.work.root)]
-    seconds = {u.source.picture: u.seconds or 0 for u in utterances if u.source.picture}
-    return plan.training.cache_features(plan.work.features, seconds, plan.cluster or 1, plan.run.device, say)
+    return plan.training.cache_features(plan.work.features, utterances, plan.cluster or 1, plan.run.device, say)
 
 
 def _training_step(plan: Plan) -> Step:
@@ -142,6 +141,7 @@ def _training_step(plan: Plan) -> Step:
 
 
 def _train(plan: Plan, folder: Path) -> None:
+    plan.check_crop_scale(plan.model)
     training = plan.training
     signatures = signatures_to_record(plan)
     features = _cache_features(plan)

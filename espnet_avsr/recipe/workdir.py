@@ -19,7 +19,14 @@ from espnet_avsr.recipe.options import CorpusOptions, DumpOptions
 from espnet_avsr.recipe.step import STAMP
 
 # The stage that uses each of the dump options.
-_DUMP_STAGES = {"speed_perturb_factors": 2, "roi_size": 3, "sync": 3, "min_wav_duration": 4, "max_wav_duration": 4}
+_DUMP_STAGES = {
+    "speed_perturb_factors": 2,
+    "roi_size": 3,
+    "crop_scale": 3,
+    "sync": 3,
+    "min_wav_duration": 4,
+    "max_wav_duration": 4,
+}
 
 
 @dataclass(frozen=True)

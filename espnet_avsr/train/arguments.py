@@ -7,12 +7,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from espnet2.torch_utils.load_pretrained_model import load_pretrained_model
 from torch import nn
 
 from espnet_avsr.config.construct import choose, construct
-from espnet_avsr.io.errors import UserError, first_line, suggestion
-from espnet_avsr.nn.checkpoint import read_checkpoint
+from espnet_avsr.io.errors import UserError, suggestion
+from espnet_avsr.media.source import SAMPLE_RATE
+from espnet_avsr.nn.checkpoint import load_init_param
 from espnet_avsr.runtime.device import gpus_to_use
 from espnet_avsr.runtime.ranks import launched
 from espnet_avsr.store.folder import default_checkpoint
@@ -27,6 +27,7 @@ def arguments_of(task: Any, config: Mapping[str, Any]) -> argparse.Namespace:
     """ESPnet's defaults under the config. ESPnet itself checks the types of command-line values only."""
     parser = task.get_parser()
     args = parser.parse_args([])
+    # argparse has no public list of its options.
     actions = {action.dest: action for action in parser._actions if action.dest in args}
     for key, value in config.items():
         if key in _SET_BY_THE_RECIPE:
@@ -38,6 +39,8 @@ def arguments_of(task: Any, config: Mapping[str, Any]) -> argparse.Namespace:
         except (ValueError, TypeError, argparse.ArgumentTypeError):
             hint = suggestion(str(value), map(str, choices)) if (choices := actions[key].choices) else ""
             raise UserError(f"config key {key} cannot be {value!r}{hint}") from None
+    if seconds := getattr(args, "batch_seconds", None):  # ESPnet counts the samples of a padded batch
+        args.batch_type, args.batch_bins = "length", round(seconds * SAMPLE_RATE)
     return args
 
 
@@ -49,12 +52,13 @@ def set_data(args: argparse.Namespace, stats: Path, shapes: str) -> None:
 
 def training_gpus(args: argparse.Namespace, ngpu: int | None) -> int:
     """ESPnet shares each batch out among the GPUs, so it cannot use more of them than a batch has utterances."""
+    has_fixed_size = args.batch_type in ("sorted", "unsorted")
     if ranks := launched():
-        if args.batch_size < ranks.processes:
+        if has_fixed_size and args.batch_size < ranks.processes:
             raise UserError(f"{ranks.processes} processes are more than batch_size {args.batch_size}: raise batch_size")
         return min(gpus_to_use(None if ngpu else ngpu), 1)
     gpus = gpus_to_use(ngpu)
-    most = args.batch_size if args.batch_type in ("sorted", "unsorted") else gpus
+    most = args.batch_size if has_fixed_size else gpus
     if ngpu is not None and ngpu > most:
         raise UserError(f"--ngpu {ngpu} is more than batch_size {most}: raise batch_size")
     return min(gpus, most)
@@ -72,15 +76,12 @@ def check_against_model(args: argparse.Namespace, model: nn.Module, measures: Co
     for prefix in args.freeze_param:
         if not any(name == prefix or name.startswith(f"{prefix}.") for name in names):
             raise UserError(f"config key freeze_param: the model has no part named {prefix}")
-    for source in args.init_param:
-        read_checkpoint(Path(source.split(":")[0]))  # ESPnet's own loader would offer to run what the file holds
-        logging.disable(logging.WARNING)  # ESPnet would list each layer that it skips
-        try:  # the token list is not known yet, so layers of another shape are no fault
-            load_pretrained_model(source, model, ignore_init_mismatch=True)
-        except (RuntimeError, AttributeError) as error:
-            raise UserError(f"config key init_param: {source} does not fit the model: {first_line(error)}") from None
-        finally:
-            logging.disable(logging.NOTSET)
+    logging.disable(logging.WARNING)  # ESPnet would list each layer that it skips
+    try:
+        for source in args.init_param:  # the token list is not known yet, so a layer of another shape is no fault
+            load_init_param(model, source, ignore_mismatch=True)
+    finally:
+        logging.disable(logging.NOTSET)
     if args.use_wandb and find_spec("wandb") is None:
         raise UserError("config key use_wandb needs the wandb package: run pip install wandb")
 
@@ -93,7 +94,11 @@ def _typed(action: argparse.Action, value: Any) -> Any:
         (needs_list and not isinstance(value, list))
         or (action.choices and value not in action.choices)
         or (isinstance(action.default, bool) and not isinstance(value, bool))
-        or (action.dest in ("max_epoch", "batch_size", "accum_grad") and value < 1)
+        or (
+            action.dest in ("max_epoch", "batch_size", "accum_grad", "batch_seconds")
+            and value is not None
+            and value < 1
+        )
     ):
         raise ValueError
     return value

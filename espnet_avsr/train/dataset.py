@@ -32,11 +32,13 @@ class ClipDataset(AbsDataset):
         features: Path | None,
         augmentation: Augmentation | None,
         memory: float,
+        audio_features: Path | None = None,
     ) -> None:
         self._utterances = _read_utterances(folder)
         self._token_ids = read_table(folder / "token_int")
         self._pixels = pixels
         self._features = features
+        self._audio_features = audio_features
         self._augmentation = augmentation
         self._noise_pool = augmentation.noise_pool(list(self._utterances.values())) if augmentation else None
         self._cached_clips: dict[str, Clip] = {}
@@ -58,14 +60,16 @@ class ClipDataset(AbsDataset):
         return key, (clip, np.array(self._token_ids[key].split(), np.int64))
 
     def clip(self, key: str) -> Clip:
-        """The clip without augmentation. With a feature cache, features take the place of its lip crops."""
+        """The clip without augmentation. With a feature cache, features take the place of crops or sound."""
         if key in self._cached_clips:
             return self._cached_clips[key]
         source = self._utterances[key].source
-        clip = load(source, True, None if self._features else self._pixels)
+        clip = load(source, not self._audio_features, None if self._features else self._pixels)
         if self._features and source.picture:
             features, face = load_features(self._features, source.picture)
             clip = replace(clip, lips=features, face=face)
+        if self._audio_features and source.sound:
+            clip = replace(clip, sound=load_features(self._audio_features, source.sound)[0])
         size = clip.sound.nbytes + clip.lips.nbytes
         if size <= self._free_bytes:
             self._free_bytes -= size

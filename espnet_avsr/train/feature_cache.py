@@ -1,4 +1,4 @@
-"""A frozen video branch's features, computed once: a half-precision file for each crop file."""
+"""What a branch's frozen part computes, stored once: a half-precision file for each stored sound or crop file."""
 
 import shutil
 from collections.abc import Callable, Mapping
@@ -16,20 +16,22 @@ from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import atomic_file, damaged, removing_damaged, shown
 from espnet_avsr.io.progress import counted
 from espnet_avsr.media.crop_file import load_crops
-from espnet_avsr.media.source import FRAME_RATE
-from espnet_avsr.nn.frontends.audio_visual import build_branch
-from espnet_avsr.nn.frontends.branch import VideoBranch
+from espnet_avsr.media.sound import load_sound
+from espnet_avsr.media.source import ENCODER_RATE, FRAME_RATE, SAMPLE_RATE
+from espnet_avsr.nn.frontends.audio_visual import SOUND_FLOOR, build_branch
 from espnet_avsr.nn.stream import Stream
 from espnet_avsr.runtime.device import choose_device, gains_from_bf16
 from espnet_avsr.runtime.parallel import Workers, map_or_raise
 
 VERSION = 1
+_BYTES_PER_VALUE = 2
 
 
 @dataclass(frozen=True)
 class FrozenBranch:
     """Enough to build the branch on any worker."""
 
+    stream: str  # "audio" or "video"
     conf: dict[str, Any] = field(compare=False)
     key: str
     size: int
@@ -39,50 +41,73 @@ class FrozenBranch:
 
 def fill_cache(
     root: Path, frozen: FrozenBranch, seconds: Mapping[str, float], workers: Workers, say: Callable[[str], None]
-) -> Path:
-    """Store what is missing for the crop files in `seconds`, and return this branch's folder."""
+) -> Path | None:
+    """Store what is missing for the files in `seconds`, and return this branch's folder.
+
+    None if the disk has no room for audio features. Training without them is slower, but not by so much as for video.
+    """
     folder = root / f"v{VERSION}_{frozen.key}_fp32"
     # Features in float32 suit any training, and stage 10 may have made them on a machine without bf16.
-    if frozen.bf16 and not all(_file(folder, crops).exists() for crops in seconds):
+    if frozen.bf16 and not all(_file(folder, source).exists() for source in seconds):
         folder = root / f"v{VERSION}_{frozen.key}_bf16"
     folder.mkdir(parents=True, exist_ok=True)
-    if not (missing := [crops for crops in seconds if not _file(folder, crops).exists()]):
+    if not (missing := [source for source in seconds if not _file(folder, source).exists()]):
         return folder
-    size = sum(seconds[crops] for crops in missing) * FRAME_RATE * (2 * frozen.size + 1)
-    plan = f"the frozen video features of {counted(len(missing), 'clip')} take {size / 1e6:,.1f} MB in {shown(folder)}"
+    frames = sum(seconds[source] for source in missing) * (ENCODER_RATE if frozen.stream == "audio" else FRAME_RATE)
+    size = frames * frozen.size * _BYTES_PER_VALUE
+    features = f"the frozen {frozen.stream} features of {counted(len(missing), 'clip')}"
+    needs = f"{features} take {size / 1e6:,.1f} MB in {shown(folder)}"
     if size > shutil.disk_usage(folder).free:
-        raise UserError(f'{plan}, which the disk lacks: free some space, or pass --asr_args "--feature_cache false"')
-    say(plan)
-    list(map_or_raise(partial(_store, frozen, folder), missing, workers, "frozen features"))
+        if frozen.stream == "video":
+            fix = 'free some space, or pass --asr_args "--feature_cache false"'
+            raise UserError(f"{needs}, which the disk lacks: {fix}")
+        say(f"{needs}, which the disk lacks, so each epoch will compute them")
+        return None
+    say(needs)
+    list(map_or_raise(partial(_store, frozen, folder), missing, workers, f"frozen {frozen.stream} features"))
     _built.cache_clear()
     return folder
 
 
 @removing_damaged
-def load_features(folder: Path, crops: str) -> tuple[np.ndarray, np.ndarray]:
-    """Features (T, size) and the face mask (T,)."""
+def load_features(folder: Path, source: str) -> tuple[np.ndarray, np.ndarray]:
+    """Features (T, size) and their mask (T,)."""
     try:
-        stored = load_file(_file(folder, crops))
+        stored = load_file(_file(folder, source))
     except (SafetensorError, OSError):
-        raise damaged(_file(folder, crops)) from None
+        raise damaged(_file(folder, source)) from None
     return stored["features"], stored["face"]
 
 
 @lru_cache(1)
-def _built(frozen: FrozenBranch) -> VideoBranch:
-    return build_branch("video", frozen.conf).to(choose_device(frozen.device)).eval()
+def _built(frozen: FrozenBranch) -> Any:
+    branch = build_branch(frozen.stream, frozen.conf).to(choose_device(frozen.device)).eval()
+    if _runs_in_bf16(frozen):  # autocast would convert frozen weights again in every call
+        for module in branch.modules():
+            if isinstance(module, torch.nn.Linear):
+                module.bfloat16()
+    return branch
+
+
+def _runs_in_bf16(frozen: FrozenBranch) -> bool:
+    return frozen.bf16 and gains_from_bf16(choose_device(frozen.device))
 
 
 @torch.inference_mode()
-def _store(frozen: FrozenBranch, folder: Path, crops: str) -> None:
+def _store(frozen: FrozenBranch, folder: Path, source: str) -> None:
     branch, device = _built(frozen), choose_device(frozen.device)
-    lips, face = load_crops(Path(crops), branch.pixels)
-    stream = Stream(torch.from_numpy(lips)[None].to(device), torch.from_numpy(face)[None].to(device), FRAME_RATE)
-    with torch.autocast(device.type, torch.bfloat16, enabled=frozen.bf16 and gains_from_bf16(device)):
-        features = branch(stream).values[0].half().cpu().numpy()
-    with atomic_file(_file(folder, crops)) as partial:
-        save_file({"features": features, "face": face}, partial)
+    if frozen.stream == "audio":
+        samples = torch.from_numpy(load_sound(source))[None].to(device)
+        stream = Stream(samples, torch.ones_like(samples, dtype=torch.bool), SAMPLE_RATE).standardised(SOUND_FLOOR)
+    else:
+        lips, face = load_crops(Path(source), branch.pixels)
+        stream = Stream(torch.from_numpy(lips)[None].to(device), torch.from_numpy(face)[None].to(device), FRAME_RATE)
+    with torch.autocast(device.type, torch.bfloat16, enabled=_runs_in_bf16(frozen)):
+        features = branch.frozen_features(stream)
+    values, mask = (each[0].contiguous().cpu().numpy() for each in (features.values.half(), features.mask))
+    with atomic_file(_file(folder, source)) as partial:
+        save_file({"features": values, "face": mask}, partial)
 
 
-def _file(folder: Path, crops: str) -> Path:
-    return folder / f"{Path(crops).stem}.safetensors"  # a crop file is named after its content
+def _file(folder: Path, source: str) -> Path:
+    return folder / f"{Path(source).stem}.safetensors"  # a stored sound or crop file is named after its content

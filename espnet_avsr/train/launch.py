@@ -98,7 +98,11 @@ def _run_rank(job: str, rank: int, local_rank: int) -> None:
 
 def _run_task(task: Any, args: argparse.Namespace) -> None:
     folder = Path(args.output_dir)
-    fix = f"lower batch_size from {args.batch_size} and raise accum_grad to match, or lower --max_wav_duration"
+    key = "batch_seconds" if getattr(args, "batch_seconds", None) else "batch_size"
+    fix = (
+        f"lower {key} from {getattr(args, key):g} and raise accum_grad to match, "
+        "set activation_checkpointing, or lower --max_wav_duration"
+    )
     with noticing_a_full_disk(folder), _logging_to(folder / "train.log", args), within_memory(fix):
         task.main_worker(args)
 

@@ -1,7 +1,7 @@
 """What the recipe decides about a training run, beside the user's config."""
 
 import argparse
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 from espnet_avsr.media.crop_file import Pixels
@@ -13,8 +13,10 @@ class TaskSettings:
 
     pixels: Pixels | None = None  # the form in which the network takes lip crops
     video_features: str | None = None  # the folder of cached features that take the place of the crops
+    audio_features: str | None = None  # the same for the sound
     cpu_bf16: bool = False
     pretrained_model: str | None = None  # a pack or an experiment folder to start from
+    init_param: list[str] = field(default_factory=list)  # the config's; ESPnet would skip frozen layers
     pretrained_weights: str | None = None  # the weights after the latest round of pretraining
     masked_prediction: dict[str, Any] | None = None  # in pretraining, the arguments of `MaskedPrediction`
 

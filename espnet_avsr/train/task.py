@@ -9,7 +9,7 @@ import humanfriendly
 
 from espnet_avsr.augment.training import Augmentation
 from espnet_avsr.models.families import MODEL_KEYS, family_of, untrained_model
-from espnet_avsr.nn.checkpoint import read_checkpoint
+from espnet_avsr.nn.checkpoint import load_init_param, read_checkpoint
 from espnet_avsr.nn.ctc_head_file import initialise_head
 from espnet_avsr.nn.lora import Lora
 from espnet_avsr.nn.masked_prediction import MaskedPrediction
@@ -34,6 +34,8 @@ class AvsrTask(AbsTask):
         for key in (*MODEL_KEYS, "augment_conf", "pretrain_conf", "lora_conf"):
             parser.add_argument(f"--{key}", default={} if key.endswith("_conf") else None)
         parser.add_argument("--feature_cache", default=True)
+        parser.add_argument("--activation_checkpointing", default=False)
+        parser.add_argument("--batch_seconds", type=float)
         parser.set_defaults(num_att_plot=0, batch_type="sorted", unused_parameters=True, fold_length=[_FOLD_SAMPLES])
 
     @classmethod
@@ -45,8 +47,12 @@ class AvsrTask(AbsTask):
         initialise_head(network)
         if settings.pretrained_model:
             start_from(network, load_stored(Path(settings.pretrained_model)))
+        for source in settings.init_param:
+            load_init_param(network, source, args.ignore_init_mismatch)
         if args.lora_conf:
             Lora(**args.lora_conf).add_to(network)
+        if args.activation_checkpointing:
+            network.checkpoint_activations()
         if settings.pretrained_weights:
             network.load_state_dict(read_checkpoint(Path(settings.pretrained_weights)))
         return MaskedPrediction(network, **settings.masked_prediction) if settings.masked_prediction else network
@@ -62,6 +68,7 @@ class AvsrTask(AbsTask):
             Path(settings.video_features) if settings.video_features else None,
             Augmentation(**args.augment_conf or {}) if iter_options.train or adds_lips else None,
             humanfriendly.parse_size(f"{args.max_cache_size}"),
+            Path(settings.audio_features) if settings.audio_features else None,
         )
 
     @classmethod

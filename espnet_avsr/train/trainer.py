@@ -1,36 +1,60 @@
 """ESPnet's trainer, with progress on the screen and a checkpoint that survives a kill."""
 
+import argparse
 import logging
 import math
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch
 from espnet2.torch_utils.device_funcs import to_device
-from espnet2.train.trainer import Trainer
+from espnet2.train.trainer import Trainer, TrainerOptions
+from espnet2.utils.build_dataclass import build_dataclass
 
+from espnet_avsr.io.digest import digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import shown
 from espnet_avsr.io.progress import duration, progress
 from espnet_avsr.nn.checkpoint import read_checkpoint
+from espnet_avsr.train.largest_batch import try_largest_batch
 
-_CHECKPOINT, PREVIOUS = "checkpoint.pth", "checkpoint.previous.pth"
+_CHECKPOINT = "checkpoint.pth"
+PREVIOUS = "checkpoint.previous.pth"
+
+
+@dataclass
+class AvsrTrainerOptions(TrainerOptions):
+    train_shape_file: list[str]
 
 
 class AvsrTrainer(Trainer):
     _epoch_started = 0.0
-    _training = ""
+    _training_summary = ""
+
+    @classmethod
+    def build_options(cls, args: argparse.Namespace) -> AvsrTrainerOptions:
+        return build_dataclass(AvsrTrainerOptions, args)
+
+    @classmethod
+    def run(cls, model: Any, train_iter_factory: Any, trainer_options: AvsrTrainerOptions, **others: Any) -> None:
+        try_largest_batch(model, train_iter_factory, Path(trainer_options.train_shape_file[0]), trainer_options.use_amp)
+        super().run(model=model, train_iter_factory=train_iter_factory, trainer_options=trainer_options, **others)
 
     @classmethod
     def train_one_epoch(cls, iterator: Any, reporter: Any, options: Any, **others: Any) -> bool:
-        if _leads(others["distributed_option"]):
-            # ESPnet writes its checkpoint in place, so the last whole one steps aside until the next is whole.
+        if _is_first_rank(others["distributed_option"]):
+            # ESPnet writes its checkpoint in place, so the last one is kept under another name until then.
             if (checkpoint := Path(options.output_dir, _CHECKPOINT)).exists():
                 checkpoint.replace(checkpoint.with_name(PREVIOUS))
             iterator = progress(iterator, len(iterator), f"epoch {reporter.get_epoch()} of {options.max_epoch}")
+        else:  # ESPnet seeds all ranks alike, so they would all draw the same dropout and masks
+            rank = others["distributed_option"].dist_rank
+            torch.manual_seed(int(digest(options.seed, reporter.get_epoch(), rank)[:8], 16))
         cls._epoch_started = time.perf_counter()
         with _not_finite(others["model"]) as batches:
             all_failed = super().train_one_epoch(iterator=iterator, reporter=reporter, options=options, **others)
@@ -42,9 +66,9 @@ class AvsrTrainer(Trainer):
         for batch in batches:
             logging.warning(line := f"the loss of {' '.join(batch)} is not finite, so that step was skipped")
             print(f"  {line}", file=sys.stderr)
-        waited = sum(step.value for step in reporter.stats["iter_time"] if step.value == step.value)
+        waited = sum(step.value for step in reporter.stats["iter_time"] if not math.isnan(step.value))
         share = waited / (time.perf_counter() - cls._epoch_started)
-        cls._training = f"loss {_mean(reporter, 'loss'):.2f} ({share:.0%} of the time waiting for data)"
+        cls._training_summary = f"loss {_mean(reporter, 'loss'):.2f} ({share:.0%} of the time waiting for data)"
         return False
 
     @classmethod
@@ -54,13 +78,13 @@ class AvsrTrainer(Trainer):
         if batches:
             fix = "remove them from the valid set, or lower optim_conf.lr"
             raise UserError(f"the loss of {' '.join(batches[0])} is not finite, so no epoch can be chosen: {fix}")
-        if _leads(others["distributed_option"]):
+        if _is_first_rank(others["distributed_option"]):
             epoch, seconds = reporter.get_epoch(), time.perf_counter() - cls._epoch_started
             dev = f"dev loss {_mean(reporter, 'loss'):.2f}"
             if "cer_ctc" in reporter.stats:
                 dev += f", CTC CER {_mean(reporter, 'cer_ctc'):.1%}"
             left = duration(seconds * (options.max_epoch - epoch))
-            print(f"  epoch {epoch}/{options.max_epoch}: {cls._training}; {dev}; {left} left", file=sys.stderr)
+            print(f"  epoch {epoch}/{options.max_epoch}: {cls._training_summary}; {dev}; {left} left", file=sys.stderr)
 
     @classmethod
     def plot_attention(
@@ -126,7 +150,7 @@ def _not_finite(model: Any) -> Iterator[list[list[str]]]:
         yield batches
 
 
-def _leads(distributed: Any) -> bool:
+def _is_first_rank(distributed: Any) -> bool:
     return not distributed.distributed or distributed.dist_rank == 0
 
 

@@ -1,7 +1,7 @@
 """A training run: check its config, cache what is frozen, and hand over to ESPnet."""
 
 import argparse
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,10 @@ from typing import Any
 from espnet_avsr.augment.noise import noise_files
 from espnet_avsr.augment.training import Augmentation
 from espnet_avsr.config.construct import construct
+from espnet_avsr.corpus.utterance import Utterance
 from espnet_avsr.models.contract import ModelFacts
 from espnet_avsr.models.families import untrained_model
+from espnet_avsr.nn.frontends.branch import Branch
 from espnet_avsr.nn.lora import Lora
 from espnet_avsr.runtime.device import device_for, gains_from_bf16
 from espnet_avsr.runtime.parallel import Workers
@@ -47,28 +49,49 @@ class Training:
         self.parameters = sum(weight.numel() for weight in network.parameters())
         self.trained_parameters = sum(weight.numel() for weight in network.parameters() if weight.requires_grad)
 
-        video, self._frozen = network.video, None
-        if video and args.feature_cache and (key := video.cache_key()) and not augmentation.changes_pixels:
-            self._frozen = FrozenBranch(config["frontend_conf"]["video"], key, video.size, self.bf16)
+        video = network.video
+        # Pretraining masks the samples, and LoRA changes the frozen layers.
+        cacheable: dict[str, Branch | None] = {
+            "audio": None if augmentation.changes_sound or self._pretraining else network.audio,
+            "video": None if augmentation.changes_pixels else video,
+        }
+        self._frozen = [
+            FrozenBranch(stream, config["frontend_conf"][stream], key, branch.size, self.bf16)
+            for stream, branch in cacheable.items()
+            if args.feature_cache and not args.lora_conf and branch and (key := branch.cache_key())
+        ]
         self._espnet_keys = model.espnet_keys()
         self._settings = TaskSettings(
             pixels=video.pixels if video else None,
             cpu_bf16=self.bf16 and not self.gpus,
             pretrained_model=str(pretrained_model) if pretrained_model else None,
+            init_param=args.init_param,
         )
+        args.init_param = []
 
     def cache_features(
-        self, root: Path, seconds: Mapping[str, float], workers: Workers, device: str | None, say: Callable[[str], None]
-    ) -> Path | None:
-        """The folder with the features of these crop files; None if the config's features cannot be cached."""
-        return fill_cache(root, replace(self._frozen, device=device), seconds, workers, say) if self._frozen else None
+        self,
+        root: Path,
+        utterances: Sequence[Utterance],
+        workers: Workers,
+        device: str | None,
+        say: Callable[[str], None],
+    ) -> dict[str, str]:
+        """The folder with the features of these utterances, for each stream that can be cached."""
+        folders = {}
+        for frozen in self._frozen:
+            files = [each.source.sound if frozen.stream == "audio" else each.source.picture for each in utterances]
+            seconds = {file: each.seconds or 0 for file, each in zip(files, utterances, strict=True) if file}
+            if folder := fill_cache(root, replace(frozen, device=device), seconds, workers, say):
+                folders[frozen.stream] = str(folder)
+        return folders
 
     def run(
-        self, folder: Path, stats: Path, features: Path | None, say: Callable[[str], None], facts: ModelFacts
+        self, folder: Path, stats: Path, features: Mapping[str, str], say: Callable[[str], None], facts: ModelFacts
     ) -> None:
-        """Train in `folder`, on the tables that stage 10 left in `stats`."""
+        """Train in `folder`, on the tables that stage 10 left in `stats`. `features` is from `cache_features`."""
         args = argparse.Namespace(**vars(self._args) | self._espnet_keys | asdict(facts), format_version=FORMAT_VERSION)
-        settings = replace(self._settings, video_features=str(features) if features else None)
+        settings = replace(self._settings, audio_features=features.get("audio"), video_features=features.get("video"))
         if self._pretraining:
             weights = self._pretraining.run(settings.added_to(args), stats, folder / "pretraining", self.gpus, say)
             settings = replace(settings, pretrained_weights=str(weights))

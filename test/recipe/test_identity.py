@@ -10,7 +10,7 @@ from tiny import QUICK, SMALL, TINY
 
 from espnet_avsr.cli import run
 from espnet_avsr.cli.parser import Parser
-from espnet_avsr.cli.recipe_options import plan_of, settle_roi_size
+from espnet_avsr.cli.recipe_options import plan_of, settle_crops
 from espnet_avsr.io.tables import read_table, write_table
 from espnet_avsr.store.decoding import SearchRequest
 from espnet_avsr.store.loader import load_model
@@ -21,7 +21,7 @@ def plan_for(*words):
     run.add_arguments(parser)
     args = parser.parse([str(word) for word in words])
     plan = plan_of(args)
-    settle_roi_size([plan], args.roi_size)
+    settle_crops([plan], args.roi_size)
     return plan
 
 

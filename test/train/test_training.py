@@ -10,13 +10,18 @@ import torch
 import yaml
 from tiny import QUICK, SMALL, TINY, TRAIN_CONFIGS, config_of
 
+from espnet_avsr import Recognizer
 from espnet_avsr.augment.training import Augmentation
+from espnet_avsr.io.tables import read_table
 from espnet_avsr.media.crop_file import Pixels
 from espnet_avsr.nn.checkpoint import read_checkpoint
+from espnet_avsr.nn.frontends.auto_avsr import AutoAvsrNetwork
+from espnet_avsr.nn.hybrid import HybridNetwork
+from espnet_avsr.store.loader import load_model
 from espnet_avsr.train.dataset import ClipDataset
 
 
-def train(cli, config, tag):
+def train(cli, config, tag, changes=""):
     """One epoch; returns ESPnet's statistics of it."""
     Path("mine.yaml").write_text(yaml.safe_dump({**config, "num_workers": 0}))
     cli(
@@ -28,7 +33,7 @@ def train(cli, config, tag):
         "--asr_config",
         "mine.yaml",
         "--asr_args",
-        f"{QUICK} 1",
+        f"{QUICK} 1 {changes}",
         "--asr_tag",
         tag,
     )
@@ -54,20 +59,83 @@ def test_espnets_other_batch_types(batching, work, cli):
     assert train(cli, config_of("train_small", **batching, batch_size=4), "x")["train"]["total_count"] > 1
 
 
+def test_batches_by_seconds(work, cli):
+    seconds = sum(map(float, read_table(work / "dump/raw/train/utt2dur").values()))
+    steps = train(cli, config_of("train_small", batch_seconds=6), "x")["train"]["total_count"]
+    assert seconds / 6 / 1.5 <= steps <= seconds / 6 * 1.5
+
+
+def test_the_largest_batch_is_tried_first_and_changes_nothing(work, cli, monkeypatch):
+    sizes, forward = [], HybridNetwork.forward
+
+    def watched(self, **batch):
+        sizes.append(batch["speech"].numel())
+        return forward(self, **batch)
+
+    monkeypatch.setattr(HybridNetwork, "forward", watched)
+    config = config_of("train_small_conformer", batch_size=3)  # it has batch norm
+    train(cli, config, "tried")
+    assert sizes[0] == max(sizes[1:5])
+    monkeypatch.setattr("espnet_avsr.train.trainer.try_largest_batch", lambda *_: None)
+    train(cli, config, "untried")
+    assert same_weights("tried", "untried")
+
+
+def test_tensorboard_wandb_and_attention_plots(work, cli, monkeypatch):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    for name, value in {"MODE": "offline", "ERROR_REPORTING": "false", "CACHE_DIR": work, "CONFIG_DIR": work}.items():
+        monkeypatch.setenv(f"WANDB_{name}", str(value))
+    one_layer = {"num_blocks": 1, "attention_heads": 1}
+    config = config_of("train_small", num_att_plot=1, use_wandb=True, encoder_conf=one_layer, decoder_conf=one_layer)
+    stats = train(cli, config, "x", "--use_matplotlib true")
+    events = EventAccumulator(str(work / "exp/asr_x/tensorboard/valid")).Reload()
+    assert events.Scalars("loss")[0].value == pytest.approx(stats["valid"]["loss"])
+    plots = {file.name.removesuffix(".1ep.png") for file in work.glob("exp/asr_x/att_ws/*/*")}
+    ours = {f"encoder.layer1.{s}.{k}_attn" for s in ("audio", "video") for k in ("self", "history", "cross_modal")}
+    assert plots == ours | {"decoder.decoders.0.self_attn", "decoder.decoders.0.src_attn"}
+    assert len(list(work.glob("exp/asr_x/wandb/offline-*/files/media/images/**/*.png"))) == len(plots)
+
+
+@pytest.mark.parametrize(("before", "after"), [(0, 6), (6, 0)])
+def test_init_param_across_other_frozen_layers(before, after, work, cli, towers):
+    def config(frozen, **changes):
+        return config_of("train_audio_only", towers, frontend_conf={"audio": {"frozen_layers": frozen}}, **changes)
+
+    train(cli, config(before, scheduler=None), "first")
+    train(cli, config(after, init_param=["exp/asr_first/valid.acc.ave.pth"], optim_conf={"lr": 0.0}), "second")
+    first, second = (dict(load_model(f"exp/asr_{tag}").network.named_parameters()) for tag in ("first", "second"))
+    torch.testing.assert_close(second, first, atol=0, rtol=0)
+
+
+def test_auto_avsr_gets_crops_of_its_own_scale_and_packs(work, cli):
+    torch.save(AutoAvsrNetwork(size=64, linear_units=16, layers=1, kernel=3).state_dict(), "vsr.pth")
+    video = {"type": "auto_avsr", "name": "vsr.pth"}
+    config = config_of("train_small", frontend_conf={"video": video}, augment_conf={"shift": 0.0}, use_amp=True)
+    Path("mine.yaml").write_text(yaml.safe_dump(config))
+    options = ["--asr_config", "mine.yaml", "--asr_args", f"{QUICK} 1", "--test_sets", "test", "--nj", 1]
+    assert "1.77 eye distances wide" in cli.refused("run", "--stage", 11, *options)
+    cli("run", "--stage", 3, "--stop-stage", 14, *options)
+    Path("vsr.pth").unlink()
+    key, file = min(read_table(work / "data/test/video.scp").items())
+    decoded = read_table(next(work.glob("exp/asr_mine*/*/test/text")))[key]
+    assert Recognizer.load(next(work.glob("exp/*/*.zip"))).transcribe(file).text == decoded != ""
+
+
 def test_cached_features_give_the_same_loss_and_are_shared(work, cli, towers):
     live = train(cli, config_of("train_avsr", towers, feature_cache=False), "live")
-    train(cli, config_of("train_vit_finetune", towers), "trained")
-    train(cli, config_of("train_avsr", towers, augment_conf={"flip": True}), "augmented")
+    train(cli, config_of("train_vit_finetune", towers, frontend_conf={"audio": {"frozen_layers": 0}}), "trained")
+    train(cli, config_of("train_avsr", towers, augment_conf={"flip": True, "noise_probability": 0.1}), "augmented")
     assert not (work / "dump/features").exists()
     cached = train(cli, config_of("train_avsr", towers), "cached")
     for part in ("train", "valid"):
         assert cached[part]["loss"] == pytest.approx(live[part]["loss"], rel=1e-3)
     files = {file: file.stat().st_mtime_ns for file in (work / "dump/features").glob("*/*")}
-    assert len(files) == 16
+    assert len(files) == 2 * 16
     train(cli, config_of("train_video_only", towers, seed=1000), "ablation")
     assert {file: file.stat().st_mtime_ns for file in (work / "dump/features").glob("*/*")} == files
     train(cli, config_of("train_avsr", towers, frontend_conf={"video": {"pooling": "mean"}}), "other")
-    assert len(list((work / "dump/features").iterdir())) == 2
+    assert len(list((work / "dump/features").iterdir())) == 3
 
 
 def test_a_killed_training_resumes_to_the_same_weights(work, cli):

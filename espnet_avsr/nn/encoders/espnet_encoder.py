@@ -27,7 +27,7 @@ class EspnetEncoder(Fusion):
         lengths = joined.lengths().clamp(min=1)
         if self.training:
             return [_padded(each, steps) for each in self._outputs(joined.values, lengths, intermediate)]
-        # The convolutions of these encoders read the padding, so a result would depend on the rest of its batch.
+        # One at a time, since with some of their options the padding changes a result.
         rows = [self._outputs(joined.values[[n]], lengths[[n]], intermediate) for n in range(len(lengths))]
         return [torch.cat([_padded(row, steps) for row in layer]) for layer in zip(*rows, strict=True)]
 

@@ -4,12 +4,14 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from espnet_avsr.media.crop_file import Pixels
 from espnet_avsr.nn.frontends.branch import VideoBranch
 from espnet_avsr.nn.stream import Stream
 
 _STEM_FRAMES = 5
+_FRAMES_AT_ONCE = 256  # with activation checkpointing
 
 
 class ResNetLipReader(VideoBranch):
@@ -22,11 +24,24 @@ class ResNetLipReader(VideoBranch):
         for number, (before, after) in enumerate(pairwise([channels[0], *channels])):
             layers += [_Residual(before, after, 2 if number else 1), _Residual(after, after, 1)]
         self.image = nn.Sequential(*layers)
+        self._recomputes = False
+
+    def checkpoint_activations(self) -> None:
+        self._recomputes = True
 
     def forward(self, lips: Stream) -> Stream:
         frames = lips.with_values(lips.values[..., 0].float()).standardised(floor=1.0).mirrored(_STEM_FRAMES // 2)
         stacked = torch.stack([frames[:, n : n + lips.mask.shape[1]] for n in range(_STEM_FRAMES)], dim=2)
-        return lips.with_values(self.image(stacked.flatten(0, 1)).mean((2, 3)).unflatten(0, lips.mask.shape))
+        images = stacked.flatten(0, 1)
+        if self._recomputes and self.training:
+            groups = images.split(_FRAMES_AT_ONCE)
+            values = torch.cat([checkpoint(self._vectors, group, use_reentrant=False) for group in groups])
+        else:
+            values = self._vectors(images)
+        return lips.with_values(values.unflatten(0, lips.mask.shape))
+
+    def _vectors(self, images: Tensor) -> Tensor:
+        return self.image(images).mean((2, 3))
 
 
 class _Residual(nn.Module):

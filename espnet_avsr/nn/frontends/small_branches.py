@@ -8,13 +8,16 @@ from torchaudio.transforms import MelSpectrogram
 
 from espnet_avsr.media.crop_file import Pixels
 from espnet_avsr.media.source import ENCODER_RATE, SAMPLE_RATE
-from espnet_avsr.nn.frontends.branch import AudioBranch, TemporalConvolutions, VideoBranch
+from espnet_avsr.nn.frontends.branch import AudioBranch, VideoBranch
+from espnet_avsr.nn.frontends.temporal_convolutions import TemporalConvolutions
 from espnet_avsr.nn.stream import Stream
 
 _HOP = SAMPLE_RATE // (2 * ENCODER_RATE)
 
 
 class LogMel(AudioBranch):
+    """Log-mel features at 100 frames a second, then convolutions at 50."""
+
     def __init__(self, n_mels: int = 40, size: int = 128, blocks: int = 2, dropout_rate: float = 0.1) -> None:
         super().__init__()
         self.size = size
@@ -26,7 +29,7 @@ class LogMel(AudioBranch):
     def features(self, sound: Stream) -> Stream:
         mask = sound.mask[:, ::_HOP]
         with torch.autocast(mask.device.type, enabled=False):
-            # The floor keeps digital silence from dwarfing the speech.
+            # Without the floor, digital silence would dominate the variance.
             mel = (self.mel(sound.values) + 1e-2).log().transpose(1, 2)[:, : mask.shape[1]]
         return Stream(mel, mask, 2 * ENCODER_RATE).standardised(floor=1e-3)
 
@@ -38,7 +41,7 @@ class LogMel(AudioBranch):
 class ConvLipReader(VideoBranch):
     """Convolutions over each grey crop and its two neighbours, then over time.
 
-    The utterance's mean crop is taken away first, which leaves the movement and removes most of the speaker's looks.
+    The utterance's mean crop is subtracted first. That keeps the movement, and removes most of the face's appearance.
     """
 
     def __init__(
@@ -50,7 +53,8 @@ class ConvLipReader(VideoBranch):
         dropout_rate: float = 0.1,
     ) -> None:
         super().__init__()
-        self.size, self.pixels = size, Pixels(image_size, grey=True)
+        self.size = size
+        self.pixels = Pixels(image_size, grey=True)
         self._rows = slice(image_size // 6, image_size - image_size // 6)  # without the nose and the chin
         layers: list[nn.Module] = []
         for before, after in pairwise([3, *channels]):
