@@ -24,7 +24,7 @@ def problem_of_running(command: Command, stand_ins: StandIns) -> str | None:
     done = subprocess.run(
         ["bash", "-c", script],
         cwd=stand_ins.work,
-        stdin=subprocess.DEVNULL,
+        input="y\n",  # for a command that asks first
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
