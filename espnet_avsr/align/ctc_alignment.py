@@ -14,6 +14,7 @@ type Span = tuple[float, float]  # seconds
 
 _MAX_LETTER_GAP_SECONDS = 0.5  # within a word; CTC may emit a predictable last letter much later than that
 _LAST_LETTER_SECONDS = 0.08  # how long a word goes on after the frame of its last letter
+_ABSENT_PROBABILITY = 0.1
 _MIN_PAUSE_SECONDS = 0.3  # a word that is closer than this to the next one lasts until it
 
 
@@ -71,8 +72,16 @@ def _token_log_confidences(ids: Sequence[int], first_frames: np.ndarray, posteri
         frames = np.exp(posteriors.log_probs[edges[number] : edges[number + 1]])
         wrong = np.delete(frames, [posteriors.blank, *ids[max(number - 1, 0) : number + 2]], axis=1).sum(1)
         present = min(frames[:, token].sum(), 1)
+        if number == len(ids) - 1 and present < _ABSENT_PROBABILITY and _ends_a_longer_word(ids, posteriors):
+            present = 1  # CTC may put off a predictable last letter until after the segment has ended
         scores.append(float(np.log1p(-wrong.clip(max=1 - 1e-6)).sum() + math.log(present + 1e-9)))
     return scores
+
+
+def _ends_a_longer_word(ids: Sequence[int], posteriors: Posteriors) -> bool:
+    """Whether the last token is a single letter that follows another of its word."""
+    letters = [letters_of(posteriors.vocabulary[token]) for token in ids[-2:]]
+    return len(letters) == 2 and letters[0][-1:].isalpha() and len(letters[1]) == 1 and letters[1].isalpha()
 
 
 def spans_of(words: Sequence[AlignedWord], seconds: float) -> list[Span]:

@@ -234,3 +234,10 @@ def test_a_listener_is_not_in_the_speakers_clip(data, run_import, here):
     frame = frames_of(clip)[40]
     is_lit = frame.max(axis=(0, 2)) > 30
     assert is_lit.any() and not is_lit[: len(is_lit) // 2].any()  # the man who speaks is on the right
+
+
+def test_a_last_letter_that_ctc_puts_off_does_not_lose_the_sentence(data, run_import, here):
+    """The GRID model writes it 3 s into a clip, which is after the end of a segment of a longer recording."""
+    run_import(data / "faults/talk.mp4", "--model", data / "models/grid_0.2.zip")
+    assert list(transcripts(here / "corpus").values()) == ["place white at d two now", "bin blue at f three soon"]
+    assert len(list(here.glob("corpus/*/*.mp4"))) == 2
