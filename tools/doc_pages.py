@@ -32,6 +32,7 @@ NOT_RUN = {
     "--scheduler": "it needs a Dask cluster or Slurm",
     "espnet-avsr serve": "it runs until it is stopped; the tests start a server",
     "curl ": "it needs a running server",
+    "hf upload": "it publishes a model",
 }
 
 # The configs that commands may train with, each with the shipped config that stands in for it.
