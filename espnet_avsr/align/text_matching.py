@@ -160,7 +160,8 @@ class _Alignment:
             self._scores[number] = row
 
     def matches_from_the_end(self) -> Iterator[Match]:
-        row, column = len(self._speech.codes), len(self._text.codes)
+        row = len(self._speech.codes)
+        column = len(self._text.codes)
         end = (self._text.words[column], self._speech.words[row])
         edits = ""
         while row or column:

@@ -133,7 +133,7 @@ def is_too_fast(seconds: float, letters: int) -> bool:
 
 
 def _with_hidden_pauses(speech: np.ndarray, words: Sequence[Word]) -> np.ndarray:
-    """Over music or other voices the VAD hears no pause, but the words' times still show one.
+    """Over music or other voices the VAD finds no pause, but the words' times still show one.
 
     The middle of a long gap stays speech, since it may hold words that the recogniser missed.
     """
