@@ -15,7 +15,7 @@ from espnet_avsr.curation.spoken_text import LabelReader, without_sounds
 from espnet_avsr.io.errors import UserError, first_line
 from espnet_avsr.io.files import read_text, shown
 
-_PYSUBS2_FORMATS = {".ass": "ass", ".ssa": "ssa", ".ttml": "ttml", ".dfxp": "ttml", ".smi": "sami", ".sami": "sami"}
+_PYSUBS2_FORMATS = {".ass": "ass", ".ssa": "ssa", ".ttml": "ttml", ".dfxp": "ttml"}
 SUBTITLE_SUFFIXES = (".srt", ".vtt", ".sbv", *_PYSUBS2_FORMATS)
 
 _TIME = r"(?:\d+:)?\d+:\d+(?:[.,]\d+|:\d{3})?"

@@ -119,6 +119,11 @@ def test_a_label_holds_until_the_speaker_changes(cues_of):
             ".vtt",
             "WEBVTT\n\nSTYLE\n::cue {}\n\n0:00.5 --> 0:02.0\nжыл\n1991\n\nNOTE a\nb\n\nid\n00:03.000 --> 00:04.250\n7",
         ),
+        (
+            ".ttml",
+            '<tt xmlns="http://www.w3.org/ns/ttml"><body><div><p begin="00:00:00.500" end="00:00:02.000">жыл<br/>1991'
+            '</p><p begin="00:00:03.000" end="00:00:04.250">7</p></div></body></tt>',
+        ),
         (".sbv", "0:00:00.500,0:00:02.000\nжыл\n1991\n\n0:00:03.000,0:00:04.250\n7\n"),
         (".txt", "1\r00:00:00,500 --> 00:00:02,000\rжыл 1991\r\r2\r00:00:03,000 --> 00:00:04,250\r7\r"),
         (
