@@ -8,17 +8,19 @@ from espnet_avsr.nn.stream import Stream
 
 
 class Embedding(nn.ModuleDict):
-    """Each stream projected to `size`, plus its position. Positions are times, so streams share their codes.
+    """Each stream projected to `size`, plus its position. A position is a time, so both streams use the same codes.
 
-    In training, `clock_shift` starts each utterance's clock up to that many seconds off zero. On a small corpus of
-    like sentences, CTC otherwise learns to place words by the clock, not where they are spoken.
+    In training, `clock_shift` adds a random offset of up to that many seconds to an utterance's positions. Without it,
+    on a small corpus of similar sentences, CTC learns to emit words at fixed times and not where they are spoken.
     """
 
     def __init__(self, input_sizes: dict[str, int], size: int, dropout: float, clock_shift: float) -> None:
         if size % 2:
             raise ValueError("output_size must be even")
         super().__init__({name: nn.Linear(width, size) for name, width in input_sizes.items()})
-        self._size, self._dropout, self._clock_shift = size, dropout, clock_shift
+        self._size = size
+        self._dropout = dropout
+        self._clock_shift = clock_shift
 
     def forward(self, streams: dict[str, Stream]) -> list[Stream]:
         start = torch.zeros_like(next(iter(streams.values())).mask[:, :1], dtype=torch.float32)

@@ -33,8 +33,8 @@ class Stream:
     def mirrored(self, margin: int) -> Tensor:
         """Input for a convolution, (B, T + 2 margin, ...): each utterance is continued by its mirror image.
 
-        Zeros would mark where it starts and ends. CTC then learns to guess the first and last words at those marks,
-        far from where they are spoken, and does not recover.
+        Padding with zeros would show where an utterance starts and ends. CTC then learns to emit the first and last
+        words at those edges, far from where they are spoken.
         """
         batch, steps = self.mask.shape
         first = self.mask.int().argmax(1, keepdim=True)

@@ -58,7 +58,7 @@ def rebuilt(script: Any) -> EncodersWithHead | None:
 
 
 def _wav2vec2(weights: Mapping[str, Tensor]) -> Any:
-    """The sizes come from the weights' shapes. A head is 64 wide in every published wav2vec2."""
+    """The sizes come from the weights' shapes. An attention head is 64 wide in every published wav2vec2."""
     transformers = quiet_transformers()
     weights = {
         re.sub(r"weight_[gv]$", lambda name: _OLD_NAMES[name[0]], key): value

@@ -1,4 +1,4 @@
-"""From a config to ESPnet's arguments, with an error for whatever ESPnet would ignore or meet hours later."""
+"""From a config to ESPnet's arguments, with an error for whatever ESPnet would ignore or fail on hours later."""
 
 import argparse
 import logging
@@ -51,7 +51,7 @@ def set_data(args: argparse.Namespace, stats: Path, shapes: str) -> None:
 
 
 def training_gpus(args: argparse.Namespace, ngpu: int | None) -> int:
-    """ESPnet shares each batch out among the GPUs, so it cannot use more of them than a batch has utterances."""
+    """ESPnet divides each batch among the GPUs, so it cannot use more of them than a batch has utterances."""
     has_fixed_size = args.batch_type in ("sorted", "unsorted")
     if ranks := launched():
         if has_fixed_size and args.batch_size < ranks.processes:

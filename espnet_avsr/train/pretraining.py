@@ -1,4 +1,4 @@
-"""AV-HuBERT's pretraining on the training clips: cluster their frames, and learn the clusters of masked ones."""
+"""AV-HuBERT's pretraining on the training clips: cluster their frames, and predict masked frames' clusters."""
 
 import argparse
 import shutil
@@ -77,7 +77,7 @@ def _write_clusters(args: argparse.Namespace, stats: Path, folder: Path, cluster
     from sklearn.preprocessing import StandardScaler
 
     settings = TaskSettings.of(args)
-    describe = _middle_layer(args, device_for(gpus)) if settings.pretrained_weights else _cepstra
+    features_of = _middle_layer(args, device_for(gpus)) if settings.pretrained_weights else _cepstra
     means = make_pipeline(StandardScaler(), MiniBatchKMeans(clusters, batch_size=4096, random_state=args.seed))
     pixels = settings.pixels if settings.pretrained_weights else None
     features = Path(settings.video_features) if settings.video_features else None
@@ -86,14 +86,14 @@ def _write_clusters(args: argparse.Namespace, stats: Path, folder: Path, cluster
         clips = ClipDataset(stats / part, pixels, features, None, 0)
         keys = sorted(read_table(stats / part / "token_int"), key=digest)
         sample = keys[:_UTTERANCES_CLUSTERED] if part == "train" else []
-        known = {key: describe(clips.clip(key)) for key in sample}
+        known = {key: features_of(clips.clip(key)) for key in sample}
         if known:
             if sum(map(len, known.values())) < clusters:
                 raise UserError(f"config key pretrain_conf.clusters: too few frames with sound for {clusters} clusters")
             means.fit(np.concatenate([frames for frames in known.values() if len(frames)]))
         labels = {}
         for key in progress(keys, len(keys), f"clustering {part}"):
-            frames = known[key] if key in known else describe(clips.clip(key))
+            frames = known[key] if key in known else features_of(clips.clip(key))
             labels[key] = " ".join(map(str, means.predict(frames) if len(frames) else [-1]))
         write_table(folder / part / "token_int", labels)
 
@@ -107,9 +107,9 @@ def _middle_layer(args: argparse.Namespace, device: torch.device) -> Callable[[C
     model = AvsrTask.build_model(args).to(device).eval()
 
     @torch.inference_mode()
-    def describe(clip: Clip) -> np.ndarray:
+    def features_of(clip: Clip) -> np.ndarray:
         streams, lengths = model.streams(**batch_clips([clip], device))
         layer_outputs = model.encoder.layer_outputs(streams, int(lengths[0]), True)
         return layer_outputs[(len(layer_outputs) - 1) // 2][0, ::STEPS_PER_FRAME].cpu().numpy()
 
-    return describe
+    return features_of

@@ -129,7 +129,7 @@ def recover(folder: Path) -> int:
 
 
 def _check_averaged_epochs(folder: Path) -> None:
-    """ESPnet's own loader would meet a damaged one only at the end, and then offer to run it."""
+    """ESPnet would read them only after the last epoch, and would offer to load a damaged one unsafely."""
     for file in folder.glob("[0-9]*epoch.pth"):
         try:
             read_checkpoint(file)

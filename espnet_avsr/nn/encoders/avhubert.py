@@ -28,7 +28,8 @@ class AvHubert(Fusion):
         input_sizes = input_size.of_streams
         if position_kernel % 2 == 0:
             raise ValueError("position_kernel must be odd")
-        size, self.size, self.depth = output_size, output_size, num_blocks
+        self.size = size = output_size
+        self.depth = num_blocks
         self.embed = nn.ModuleDict({name: nn.Linear(STEPS_PER_FRAME * n, size) for name, n in input_sizes.items()})
         joined = len(input_sizes) * size
         self.join = nn.Sequential(nn.LayerNorm(joined), nn.Linear(joined, size), nn.Dropout(dropout_rate))

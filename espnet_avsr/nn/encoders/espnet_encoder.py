@@ -21,7 +21,7 @@ class EspnetEncoder(Fusion):
         self.depth = 1 + len(encoder.interctc_layer_idx or ())
 
     def layer_outputs(self, streams: dict[str, Stream], steps: int, intermediate: bool) -> list[Tensor]:
-        joined = joined_by_frame(streams, steps)
+        joined = joined_by_frame(streams.values(), steps)
         if is_exporting():
             return self._outputs(joined.values, torch.ones_like(joined.mask).sum(1), intermediate)
         lengths = joined.lengths().clamp(min=1)

@@ -1,6 +1,7 @@
 """What a hybrid network asks of an encoder, and the simplest one."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 
 import torch
 from espnet2.asr.encoder.abs_encoder import AbsEncoder
@@ -36,11 +37,11 @@ class Concatenation(Fusion):
         self.dropout = nn.Dropout(dropout_rate)
 
     def layer_outputs(self, streams: dict[str, Stream], steps: int, intermediate: bool) -> list[Tensor]:
-        return [self.dropout(joined_by_frame(streams, steps).values)]
+        return [self.dropout(joined_by_frame(streams.values(), steps).values)]
 
 
-def joined_by_frame(streams: dict[str, Stream], steps: int) -> Stream:
+def joined_by_frame(streams: Iterable[Stream], steps: int) -> Stream:
     """The streams' features side by side at 50 steps a second, with zeros where a stream is masked."""
-    resampled = [stream.resampled(ENCODER_RATE, steps) for stream in streams.values()]
+    resampled = [stream.resampled(ENCODER_RATE, steps) for stream in streams]
     values = torch.cat([stream.zeroed() for stream in resampled], 2)
     return Stream(values, resampled[0].mask | resampled[-1].mask, ENCODER_RATE)

@@ -6,16 +6,16 @@ import torch
 from torch import Tensor, nn
 
 from espnet_avsr.media.source import ENCODER_RATE
-from espnet_avsr.nn.encoders.fusion import Fusion
+from espnet_avsr.nn.encoders.fusion import Fusion, joined_by_frame
 from espnet_avsr.nn.layers import Embedding, StreamLayer
 from espnet_avsr.nn.stream import FeatureSizes, Stream
 
 
 class BiModalHformer(Fusion):
-    """The ablations are switches.
+    """The paper's ablations are switches.
 
     Without `history`, layers do not attend to earlier levels and only the last level is used. Without `cross_modal`,
-    the streams first meet in eq. 13. `early_fusion` makes them one before the layers.
+    the streams first meet in eq. 13. `early_fusion` joins them frame by frame before the layers.
     """
 
     def __init__(
@@ -33,7 +33,8 @@ class BiModalHformer(Fusion):
     ) -> None:
         super().__init__()
         input_sizes = input_size.of_streams
-        size, self.size, self.depth = output_size, output_size, num_blocks
+        self.size = size = output_size
+        self.depth = num_blocks
         self.embed = Embedding(input_sizes, size, dropout_rate, clock_shift)
         self.join = nn.Linear(len(input_sizes) * size, size) if early_fusion else None
         names = ["joined"] if early_fusion else list(input_sizes)
@@ -52,9 +53,8 @@ class BiModalHformer(Fusion):
     def layer_outputs(self, streams: dict[str, Stream], steps: int, intermediate: bool) -> list[Tensor]:
         first = self.embed(streams)
         if self.join is not None:
-            first = [stream.resampled(ENCODER_RATE, steps) for stream in first]
-            joined = self.join(torch.cat([stream.zeroed() for stream in first], 2))
-            first = [Stream(joined, first[0].mask | first[-1].mask, ENCODER_RATE)]
+            joined = joined_by_frame(first, steps)
+            first = [joined.with_values(self.join(joined.values))]
         levels = [[stream] for stream in first]  # for each stream, the embedding and then each layer's output
         for layer in self.layers:
             with_history = [part.history_attention(own) for part, own in zip(layer, levels, strict=True)]

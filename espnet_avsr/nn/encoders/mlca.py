@@ -11,9 +11,9 @@ from espnet_avsr.nn.stream import FeatureSizes, Stream
 
 
 class Mlca(Fusion):
-    """A block is `layers_per_block` layers of each encoder and then an exchange, whose two results go on upwards.
+    """A block is `layers_per_block` layers for each stream, and then cross-attention between the streams.
 
-    Their sum is the block's fused feature, and the output is the sum of every block's.
+    The sum of a block's two outputs is its fused feature. The encoder's output is the sum of all the blocks' features.
     """
 
     def __init__(
@@ -29,31 +29,34 @@ class Mlca(Fusion):
     ) -> None:
         super().__init__()
         input_sizes = input_size.of_streams
-        self.size, self.depth = output_size, num_blocks
+        self.size = output_size
+        self.depth = num_blocks
         self.embed = Embedding(input_sizes, output_size, dropout_rate, clock_shift)
         shape = (output_size, attention_heads, linear_units, dropout_rate, layers_per_block, len(input_sizes) == 2)
-        self.blocks: Any = nn.ModuleList(nn.ModuleList(_Half(*shape) for _ in input_sizes) for _ in range(num_blocks))
+        self.blocks: Any = nn.ModuleList(
+            nn.ModuleList(_StreamBlock(*shape) for _ in input_sizes) for _ in range(num_blocks)
+        )
         self.norm = nn.LayerNorm(output_size)
 
     def layer_outputs(self, streams: dict[str, Stream], steps: int, intermediate: bool) -> list[Tensor]:
         current, fused = self.embed(streams), []
         for block in self.blocks:
-            own = [half.alone(stream) for half, stream in zip(block, current, strict=True)]
-            current = [half.exchange(*pair) for half, *pair in zip(block, own, reversed(own), strict=True)]
+            own = [part.self_attention(stream) for part, stream in zip(block, current, strict=True)]
+            current = [part.cross_attention(*pair) for part, *pair in zip(block, own, reversed(own), strict=True)]
             fused.append(sum(stream.resampled(ENCODER_RATE, steps).zeroed() for stream in current))
         return [self.norm(values) for values in (*(fused[:-1] if intermediate else ()), sum(fused))]
 
 
-class _Half(nn.Module):
+class _StreamBlock(nn.Module):
     def __init__(self, size: int, heads: int, units: int, dropout: float, layers: int, has_other: bool) -> None:
         super().__init__()
         self.layers = nn.Sequential(*(StreamLayer(size, heads, units, dropout, False, False) for _ in range(layers)))
         self.intra = Attention(size, heads, dropout, attends_to_itself=True)
         self.cross = Attention(size, heads, dropout) if has_other else None
 
-    def alone(self, stream: Stream) -> Stream:
+    def self_attention(self, stream: Stream) -> Stream:
         stream = self.layers(stream)
         return self.intra(stream, stream)
 
-    def exchange(self, stream: Stream, other: Stream) -> Stream:
+    def cross_attention(self, stream: Stream, other: Stream) -> Stream:
         return self.cross(stream, other) if self.cross else stream

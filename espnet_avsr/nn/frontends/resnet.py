@@ -19,7 +19,8 @@ class ResNetLipReader(VideoBranch):
 
     def __init__(self, image_size: int = 88, channels: tuple[int, ...] = (64, 128, 256, 512)) -> None:
         super().__init__()
-        self.size, self.pixels = channels[-1], Pixels(image_size, grey=True)
+        self.size = channels[-1]
+        self.pixels = Pixels(image_size, grey=True)
         layers = [_convolution(_STEM_FRAMES, channels[0], 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1)]
         for number, (before, after) in enumerate(pairwise([channels[0], *channels])):
             layers += [_Residual(before, after, 2 if number else 1), _Residual(after, after, 1)]
