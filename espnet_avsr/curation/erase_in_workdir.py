@@ -11,6 +11,7 @@ from espnet_avsr.curation.erase_in_corpus import files_beside
 from espnet_avsr.curation.erasure import Erasure, Target
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text
+from espnet_avsr.io.ownership import BACKUPS
 from espnet_avsr.io.tables import read_table
 from espnet_avsr.media.source import SOUND_SUFFIXES, VIDEO_SUFFIXES, file_behind, is_kaldi_specifier
 from espnet_avsr.models.contract import NGRAM, SEARCH
@@ -121,7 +122,8 @@ class WorkdirSearch:
         for reference in self._in_results("*/*/score_wer/ref.trn"):
             scored = read_text(reference)
             if any(f"{key})" in scored for key in self.target.utterances):
-                self.erasure.remove |= {*reference.parents[1].glob("score_*"), *self._results_named("report_*")}
+                reports = [*self._results_named("report_*"), *self.work.exp.glob(f"{BACKUPS}/report_*")]
+                self.erasure.remove |= {*reference.parents[1].glob("score_*"), *reports}
         for hypotheses in self._in_results("*/*/text"):
             self.filter_tables(hypotheses.parent.glob("*"))
         self.erasure.remove |= set(self._in_results("pretraining/*/*clusters"))

@@ -17,7 +17,8 @@ from espnet_avsr.experiment.findings import (
     with_best_in_bold,
 )
 from espnet_avsr.experiment.outcomes import CLEAN, Outcome, TestSet
-from espnet_avsr.io.files import atomic_folder
+from espnet_avsr.io.files import shown
+from espnet_avsr.io.ownership import may_replace, move_to_backup, owned_folder
 from espnet_avsr.io.progress import counted
 from espnet_avsr.io.table_formats import Cell, Number, Table
 from espnet_avsr.score.metrics import degradation, synergy
@@ -56,7 +57,9 @@ class Report:
             *(kinds_of_error(findings, condition) for condition in self._main_conditions()),
             *by_group(findings),
         ]
-        with atomic_folder(folder) as partial:
+        if not may_replace(folder):
+            print(f"{shown(folder)} may have been changed by hand, and is now {shown(move_to_backup(folder))}")
+        with owned_folder(folder) as partial:
             write_document(partial, sections)
             self._every_run().write_csv(partial / "runs.csv")
 
