@@ -11,6 +11,7 @@ from importlib import import_module
 
 from espnet_avsr.cli.parser import Parser, report
 from espnet_avsr.io.errors import USER_ERROR_STATUS, UserError, suggestion
+from espnet_avsr.runtime.startup import relax_garbage_collector
 from espnet_avsr.runtime.threads import limit_spinning
 
 COMMANDS = {
@@ -33,6 +34,8 @@ def main(arguments: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     limit_spinning()
+    if arguments is None:
+        relax_garbage_collector()
     words = sys.argv[1:] if arguments is None else arguments
     try:
         with _cleaning_up_on_sigterm():

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from espnet_avsr.models.contract import SearchSetup, TrainableModel
 from espnet_avsr.runtime.device import choose_device
+from espnet_avsr.runtime.startup import import_espnet_without_compiler
 
 if TYPE_CHECKING:
     from torch import nn
@@ -41,6 +42,7 @@ class Hybrid(TrainableModel):
         return keys
 
     def search(self, setup: SearchSetup) -> "Search":
+        import_espnet_without_compiler()
         from espnet_avsr.search.joint import JointSearch
 
         if setup.options.search != "joint":

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -74,3 +77,13 @@ def test_a_beam_wider_than_the_vocabulary_and_a_clip_with_no_stream():
 def test_removing_the_only_stream_is_refused():
     with pytest.raises(UserError, match="no stream"):
         JointSearch(model_of("train_small_audio_only"), SearchOptions(without="audio"), ModelInfo())
+
+
+def test_decoding_does_not_import_the_compiler_of_torch():
+    script = (
+        "import sys; from espnet_avsr.runtime.startup import import_espnet_without_compiler\n"
+        "import_espnet_without_compiler()\n"
+        "import torch, espnet_avsr.search.joint, espnet_avsr.nn.hybrid_parts\n"
+        "print('torch._dynamo' in sys.modules, torch.compiler.disable.__module__)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False torch.compiler\n"
