@@ -40,7 +40,6 @@ class SearchSetup:
     device: str | None = None  # as for `choose_device`
     word_lm: WordLm | None = None
     neural_lm: Any = None  # one of ESPnet's language models, with this model's token list
-    word_times: bool = False  # whether the caller will use the times and confidences of words
 
 
 class Model(ABC):

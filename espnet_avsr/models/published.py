@@ -40,6 +40,8 @@ class PublishedModel:
     def named(cls, name: str, lang: str | None) -> "PublishedModel | None":
         """`name` is the root of such a layout or one `asr/<lang>` in it, as a folder or a hub name. No download."""
         path = Path(name).expanduser()
+        if lang == "auto":  # the model for mixed speech takes either language
+            lang = "rukk"
         if (path / MODEL).is_file():
             return cls(path.resolve().name, path.resolve())
         if languages := [file.parent.name for file in path.glob(f"asr/*/{MODEL}")]:

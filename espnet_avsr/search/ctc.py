@@ -47,7 +47,7 @@ class CtcSearch:
                 raise UserError("the ngram search needs a word language model: give --lm FILE")
             self.words = WordSearch(acoustic.tokens, acoustic.blank, acoustic.split, word_lm, options, hotwords)
         elif hotwords:
-            self._hotwords = HotwordBias.for_tokens(hotwords, acoustic.tokens, _HOTWORD_WEIGHT * options.hotword_weight)
+            self._hotwords = HotwordBias(hotwords, acoustic.tokens, _HOTWORD_WEIGHT * options.hotword_weight)
 
     def decode(self, clips: Sequence[Clip]) -> list[Hypothesis]:
         return [self.search(each) if each else Hypothesis() for each in self.posteriors(clips)]

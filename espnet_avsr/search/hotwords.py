@@ -1,7 +1,7 @@
 """Names and terms that a search should prefer.
 
-A hypothesis earns a bonus for each letter of a hotword that it spells, and gives the bonus back if it leaves the
-hotword unfinished. A hotword starts a word but need not end it, since Kazakh adds its endings to names too.
+A hypothesis earns a bonus as it spells a hotword, and gives the bonus back if it leaves the hotword unfinished.
+A hotword starts a word but need not end it, since Kazakh adds its endings to names too.
 """
 
 import os
@@ -23,6 +23,7 @@ type Match = bytes  # the part of a hotword that a hypothesis ends with, in UTF-
 MAX_HOTWORDS = 10_000
 MAX_HOTWORD_LETTERS = 100
 START: Match = b" "
+NO_MATCH: Match = b""
 _CACHED_MATCHES = 256
 
 
@@ -64,57 +65,61 @@ def in_model_letters(hotwords: Iterable[str], tokens: Sequence[str], lang: str) 
     return list(dict.fromkeys(written))
 
 
-class HotwordBias:
-    """The bonus of each token after each match. `spellings` has what each token writes, and `weight` is per letter."""
+class HotwordMatcher:
+    """Follows hotwords through a hypothesis's tokens. `spellings` has what each token writes."""
 
-    def __init__(self, hotwords: Iterable[str], spellings: Sequence[bytes], weight: float) -> None:
-        self._spellings, self._weight = spellings, weight
-        self._whole = {f" {hotword}".encode() for hotword in hotwords}
+    def __init__(self, hotwords: Iterable[str], spellings: Sequence[bytes]) -> None:
+        self._spellings = spellings
+        self.finished = {f" {hotword}".encode() for hotword in hotwords}
         self._longer: dict[Match, set[Match]] = defaultdict(set)  # the matches with one more byte
-        for hotword in self._whole:
+        for hotword in self.finished:
             for length in range(len(hotword)):
                 self._longer[hotword[:length]].add(hotword[: length + 1])
-        self._matches = self._whole | set(self._longer)
+        self._matches = self.finished | set(self._longer)
         self._tokens: dict[bytes, list[int]] = defaultdict(list)
         for token, spelling in enumerate(spellings):
             self._tokens[spelling].append(token)
-        self._opening = np.zeros(len(spellings), np.float32)
-        for token, match in self._continuations(b""):
-            self._opening[token] = self._bonus(match)
-        self.gains = lru_cache(_CACHED_MATCHES)(self._gains)
-        self.at_stake = cache(self._at_stake)
-
-    @classmethod
-    def for_tokens(cls, hotwords: Iterable[str], tokens: Sequence[str], weight: float) -> "HotwordBias":
-        """For a token list of characters or of SentencePiece's subwords."""
-        return cls(hotwords, [letters_of(token).encode() for token in tokens], weight)
+        self.next_tokens = cache(self._next_tokens)
 
     def advance(self, match: Match, token: int) -> Match:
         spelling = self._spellings[token]
         if spelling and match + spelling in self._matches:
             return match + spelling
-        return spelling if spelling in self._matches else b""
+        return spelling if spelling in self._matches else NO_MATCH
 
-    def _at_stake(self, match: Match) -> float:
-        """The bonus that is lost if the hotword goes no further."""
-        finished = next((match[:length] for length in range(len(match), 0, -1) if match[:length] in self._whole), b"")
-        return self._bonus(match) - self._bonus(finished)
+    def _next_tokens(self, match: Match) -> np.ndarray:
+        """The tokens that go on with a hotword. After NO_MATCH, those that start one."""
+        tokens, waiting = [], list(self._longer.get(match, ()))
+        while waiting:
+            longer = waiting.pop()
+            waiting += self._longer.get(longer, ())
+            tokens += self._tokens.get(longer[len(match) :], ())
+        return np.array(tokens, int)
+
+
+class HotwordBias(HotwordMatcher):
+    """A bonus of `weight` for each letter of a hotword, for a model whose CTC head ties each letter to the sound."""
+
+    def __init__(self, hotwords: Iterable[str], tokens: Sequence[str], weight: float) -> None:
+        super().__init__(hotwords, [letters_of(token).encode() for token in tokens])
+        self._weight = weight
+        self._opening = np.zeros(len(tokens), np.float32)
+        for token in self.next_tokens(NO_MATCH):
+            self._opening[token] = self._bonus(self._spellings[token])
+        self.gains = lru_cache(_CACHED_MATCHES)(self._gains)
+        self.at_stake = cache(self._at_stake)
 
     def _gains(self, match: Match) -> np.ndarray:
         """How each token (V,) changes the bonus."""
         gains = self._opening - np.float32(self.at_stake(match))
-        for token, longer in self._continuations(match) if match else ():
-            gains[token] = self._bonus(longer) - self._bonus(match)
+        for token in self.next_tokens(match):
+            gains[token] = self._bonus(self._spellings[token])
         return gains
 
-    def _bonus(self, match: Match) -> float:
-        return self._weight * len(match.decode(errors="ignore").replace(" ", ""))
+    def _at_stake(self, match: Match) -> float:
+        """The bonus that is lost if the hotword goes no further."""
+        starts = (match[:length] for length in range(len(match), 0, -1))
+        return self._bonus(match) - self._bonus(next((start for start in starts if start in self.finished), NO_MATCH))
 
-    def _continuations(self, match: Match) -> Iterable[tuple[int, Match]]:
-        """Each token that goes on with a hotword, and the match after it."""
-        waiting = list(self._longer.get(match, ()))
-        while waiting:
-            longer = waiting.pop()
-            waiting += self._longer.get(longer, ())
-            for token in self._tokens.get(longer[len(match) :], ()):
-                yield token, longer
+    def _bonus(self, letters: bytes) -> float:
+        return self._weight * len(letters.decode().replace(" ", ""))

@@ -70,9 +70,7 @@ def beam_search(
     }
     weights = {"decoder": 1 - ctc_weight, "ctc": ctc_weight, "lm": options.lm_weight, "length_bonus": options.penalty}
     if hotwords:
-        scorers["hotwords"] = HotwordScorer(
-            HotwordBias.for_tokens(hotwords, model.token_list, _HOTWORD_WEIGHT), model.eos
-        )
+        scorers["hotwords"] = HotwordScorer(HotwordBias(hotwords, model.token_list, _HOTWORD_WEIGHT), model.eos)
         weights["hotwords"] = options.hotword_weight
     return BatchBeamSearch(
         scorers,

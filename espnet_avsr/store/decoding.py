@@ -28,7 +28,6 @@ class Decoding:
     word_lm: WordLm | None = None
     device: str | None = None
     lang: str | None = None
-    word_times: bool = False
 
     def with_hotwords(self, hotwords: tuple[str, ...]) -> "Decoding":
         return replace(self, options=replace(self.options, hotwords=self.options.hotwords + hotwords))
@@ -38,7 +37,7 @@ class Decoding:
 
     def search_of(self, model: Model) -> "Search":
         neural_lm = self._load_neural_lm(model) if self.options.search == "joint" else None
-        return model.search(SearchSetup(self.options, self.device, self.word_lm, neural_lm, self.word_times))
+        return model.search(SearchSetup(self.options, self.device, self.word_lm, neural_lm))
 
     def _load_neural_lm(self, model: Model) -> Any:
         if self.neural_lm is None:
@@ -76,7 +75,7 @@ class SearchRequest:
                 raise UserError("--lexicon needs a word language model: give --lm FILE")
             word_lm = WordLm(word_lm.lm, Path(self.lexicon))
         neural_lm = model.search_file(NEURAL_LM) if self.lm is None else None
-        return Decoding(model.name, options, neural_lm=neural_lm, word_lm=word_lm, device=self.device, word_times=True)
+        return Decoding(model.name, options, neural_lm=neural_lm, word_lm=word_lm, device=self.device)
 
     def _options(self, model: Model, with_word_lm: bool) -> SearchOptions:
         file = find_config(Path(self.config)) if self.config else default_search_file(model, with_word_lm)

@@ -31,12 +31,12 @@ def letters_in_hotwords(text, hotword):
 
 @given(st.text("аб", min_size=1, max_size=3), st.lists(st.integers(1, 3), max_size=12))
 def test_only_a_whole_hotword_at_the_start_of_a_word_keeps_its_bonus(hotword, ids):
-    bias = HotwordBias.for_tokens([hotword], LETTERS, 0.5)
+    bias = HotwordBias([hotword], LETTERS, 0.5)
     assert total_bonus(bias, ids) == 0.5 * letters_in_hotwords(joined(LETTERS[token] for token in ids), hotword)
 
 
 def test_subwords_and_phrases():
-    bias = HotwordBias.for_tokens(["нұр ата"], ["▁нұр", "▁ат", "а", "ға", "▁н", "ұр"], 1)
+    bias = HotwordBias(["нұр ата"], ["▁нұр", "▁ат", "а", "ға", "▁н", "ұр"], 1)
     assert [total_bonus(bias, ids) for ids in ([0, 1, 2], [4, 5, 1, 2, 3], [0, 1, 3], [0, 0, 1, 2])] == [6, 6, 0, 6]
 
 
@@ -49,8 +49,8 @@ def test_the_biased_path_is_the_best_of_all_paths(seed):
         return log_probs[range(4), path].sum() + letters_in_hotwords(text, "аб")
 
     best = max(map(score, product(range(4), repeat=4)))
-    assert biased_path(log_probs, 0, HotwordBias.for_tokens(["аб"], LETTERS, 1))[1] == pytest.approx(best)
-    assert biased_path(log_probs, 0, HotwordBias.for_tokens(["аб"], LETTERS, 0))[0] == greedy_path(log_probs, 0)[0]
+    assert biased_path(log_probs, 0, HotwordBias(["аб"], LETTERS, 1))[1] == pytest.approx(best)
+    assert biased_path(log_probs, 0, HotwordBias(["аб"], LETTERS, 0))[0] == greedy_path(log_probs, 0)[0]
 
 
 def test_the_joint_search_prefers_a_hotword():

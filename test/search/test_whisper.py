@@ -18,7 +18,7 @@ from espnet_avsr.models.contract import SearchSetup
 from espnet_avsr.models.whisper import Whisper
 from espnet_avsr.search.interface import ModelInfo
 from espnet_avsr.search.options import SearchOptions
-from espnet_avsr.search.whisper.loops import find_repeats, first_false_copy, may_be_looping
+from espnet_avsr.search.whisper.loops import find_repeats, first_false_copy, first_stalled_token, may_be_looping
 from espnet_avsr.search.whisper.parts import Part, fit_to_window, skipped_speech
 from espnet_avsr.search.whisper.search import WhisperSearch
 from espnet_avsr.search.whisper.vocabulary import Vocabulary
@@ -135,6 +135,7 @@ def test_a_repeat_is_a_loop_from_the_copy_where_attention_stops_moving():
     assert first_false_copy(find_repeats(tokens), moving) is None
     stuck_after_two_copies = np.concatenate([moving[:8], np.tile(moving[5:8], 5)])
     assert first_false_copy(find_repeats(tokens), stuck_after_two_copies) == 8
+    assert first_stalled_token(np.array([0, 10, 20, 30, *[31, 29, 30] * 8])) == 4
 
 
 def test_languages(fast, english, data):
@@ -157,6 +158,13 @@ def test_a_hotword_mends_a_name_and_leaves_the_rest(fast, data):
     assert "uncas" not in plain.text.lower()
     assert "Uncas" in biased.text
     assert letters(biased.text).split()[-7:] == letters(plain.text).split()[-7:]
+
+
+def test_hotwords_that_nobody_said_are_not_written(fast, english):
+    hotwords = ("Chingachgook", "Constantinople", "Kyzylorda", "incomprehensibility", "examiner", "wonderland")
+    assert [letters(h.text) for h in decode(fast, english, hotwords=hotwords)] == [
+        letters(h.text) for h in decode(fast, english)
+    ]
 
 
 def test_a_folder_with_no_generation_config_times_its_words_and_restarts_without_torch(data, tmp_path, monkeypatch):

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from espnet_avsr.search.hotwords import START, HotwordBias, Match
+from espnet_avsr.search.hotwords import NO_MATCH, START, HotwordMatcher, Match
 from espnet_avsr.search.whisper.engine import Decoder
 
 _BEAM_THRESHOLD = 7.0  # a token whose score is this far below the best is not tried
+# A hotword's tokens cost a share of their log-probability. Nothing ties Whisper's tokens to the sound, so with a fixed
+# bonus it would gain by writing hotwords that nobody said.
+_HOTWORD_DISCOUNT = 5.0
 
 
 @dataclass(frozen=True)
@@ -19,11 +22,12 @@ class Path:
     log_probs: tuple[float, ...] = ()
     score: float = 0.0  # with the hotwords' bonus
     match: Match = START
+    at_stake: float = 0.0  # the bonus of an unfinished hotword
     ended: bool = False  # by the end token; otherwise it was stopped
 
     def cut(self, length: int) -> "Path":
         log_probs = self.log_probs[:length]
-        return Path(self.tokens[:length], log_probs, sum(log_probs), b"")
+        return Path(self.tokens[:length], log_probs, sum(log_probs), NO_MATCH)
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,9 @@ class Task:
 
 
 class BeamSearch:
-    def __init__(self, size: int, end: int, hotwords: HotwordBias | None) -> None:
+    def __init__(self, size: int, end: int, hotwords: HotwordMatcher | None, hotword_weight: float) -> None:
         self._size, self._end, self._hotwords = size, end, hotwords
+        self._hotword_cost = 1 / (1 + _HOTWORD_DISCOUNT * hotword_weight)
 
     def __call__(self, decoder: Decoder, tasks: Sequence[Task]) -> list[Path]:
         """The best path of each utterance. All the tasks have equally many tokens to start from."""
@@ -65,18 +70,14 @@ class BeamSearch:
         self, beam: list[Path], log_probs: np.ndarray, task: Task, finished: list[Path]
     ) -> list[tuple[int, Path]]:
         """The next beam, each path with its parent. It is empty when the search is over."""
-        scores = log_probs + np.array([[path.score] for path in beam], np.float32)
-        if self._hotwords:
-            scores += np.stack([self._hotwords.gains(path.match) for path in beam])
+        scores = np.stack([self._scores(path, row) for path, row in zip(beam, log_probs, strict=True)])
         extended = []
         for parent, token in self._best(scores, beam, log_probs):
             path, score = beam[parent], float(scores[parent, token])
             if token == self._end:
                 finished.append(replace(path, score=score, ended=True))
-                continue
-            match = self._hotwords.advance(path.match, token) if self._hotwords else path.match
-            log_prob = float(log_probs[parent, token])
-            extended.append((parent, Path((*path.tokens, token), (*path.log_probs, log_prob), score, match)))
+            else:
+                extended.append((parent, self._with_token(path, token, float(log_probs[parent, token]), score)))
         if extended and task.must_stop(extended[0][1]):
             finished.append(extended[0][1])
             return []
@@ -84,6 +85,22 @@ class BeamSearch:
         if finished and all(_score_per_token(path) < max(map(_score_per_token, finished)) for _, path in extended):
             return []
         return extended
+
+    def _scores(self, path: Path, log_probs: np.ndarray) -> np.ndarray:
+        """The path's score (V,) after each token."""
+        scores = log_probs + np.float32(path.score - path.at_stake)
+        if self._hotwords:
+            starting = self._hotwords.next_tokens(NO_MATCH)
+            scores[starting] = path.score - path.at_stake + self._hotword_cost * log_probs[starting]
+            continuing = self._hotwords.next_tokens(path.match)
+            scores[continuing] = path.score + self._hotword_cost * log_probs[continuing]
+        return scores
+
+    def _with_token(self, path: Path, token: int, log_prob: float, score: float) -> Path:
+        match, at_stake = NO_MATCH, 0.0
+        if self._hotwords and (match := self._hotwords.advance(path.match, token)) not in self._hotwords.finished:
+            at_stake = score - (path.score - path.at_stake + log_prob)
+        return Path((*path.tokens, token), (*path.log_probs, log_prob), score, match, at_stake)
 
     def _best(self, scores: np.ndarray, beam: list[Path], log_probs: np.ndarray) -> list[tuple[int, int]]:
         """The best pairs of a parent and a token, best first."""
@@ -94,7 +111,7 @@ class BeamSearch:
         best = [divmod(index, scores.shape[1]) for index in close[np.argsort(-flat[close])[: self._size]].tolist()]
         if self._hotwords:
             # Unfinished hotwords could fill the beam and then all fail, so the best path without them keeps a place.
-            settled = [path.score - self._hotwords.at_stake(path.match) for path in beam]
+            settled = [path.score - path.at_stake for path in beam]
             parent = int((log_probs.max(axis=1) + settled).argmax())
             if (safe := (parent, int(log_probs[parent].argmax()))) not in best:
                 best[self._size - 1 :] = [safe]

@@ -60,6 +60,12 @@ def first_false_copy(repeats: Sequence[Repeat], focus: np.ndarray) -> int | None
     return min(found, default=None)
 
 
+def first_stalled_token(focus: np.ndarray) -> int:
+    """For a text that never ends and yet has no exact repeats: the token after the one at which attention stopped."""
+    stopped_at = np.median(focus[-ALARM_REPEATED_TOKENS:])
+    return int((focus >= stopped_at).argmax()) + 1
+
+
 def _repeats_of(tokens: np.ndarray, period: int) -> Iterator[Repeat]:
     same = np.concatenate([[False], tokens[period:] == tokens[:-period], [False]])
     for start, stop in np.flatnonzero(np.diff(same)).reshape(-1, 2).tolist():

@@ -13,12 +13,18 @@ import numpy as np
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.media.source import ENCODER_RATE
-from espnet_avsr.search.hotwords import HotwordBias
+from espnet_avsr.search.hotwords import HotwordMatcher
 from espnet_avsr.search.interface import Hypothesis, ModelInfo, Word
 from espnet_avsr.search.options import SearchOptions
 from espnet_avsr.search.whisper.beam import BeamSearch, Path, Task
 from espnet_avsr.search.whisper.engine import MAX_UTTERANCES, Engine
-from espnet_avsr.search.whisper.loops import ALARM_REPEATED_TOKENS, find_repeats, first_false_copy, may_be_looping
+from espnet_avsr.search.whisper.loops import (
+    ALARM_REPEATED_TOKENS,
+    find_repeats,
+    first_false_copy,
+    first_stalled_token,
+    may_be_looping,
+)
 from espnet_avsr.search.whisper.parts import Part, fit_to_window, skipped_speech
 from espnet_avsr.search.whisper.vocabulary import Vocabulary
 from espnet_avsr.search.whisper.window import Window, log_mel
@@ -29,9 +35,9 @@ type Encode = Callable[[Clip], np.ndarray | None]
 _MAX_TOKENS_PER_SECOND = 20  # fast Kazakh takes 13
 _SPARE_TOKENS = 8
 _MAX_LOOP_REPAIRS = 3
-_POOR_MEAN_LOG_PROB = -1.0  # the threshold of Whisper's own fallback
+_POOR_MEAN_LOG_PROB = -1.0  # Whisper's own threshold
+_FAILED_MEAN_LOG_PROB = -1.5  # small models are often poor at Kazakh in any window, so the fallback waits for worse
 _MIN_HOTWORD_BEAM = 4  # a hotword's bonus can be taken back only if there is another hypothesis to turn to
-_HOTWORD_WEIGHT = 1.5
 _BATCH_MEMORY_BYTES = 2**29
 # Whisper has seen little Kazakh. It often takes it for Turkish or, with Russian words in it, for Russian.
 _KAZAKH_PRIOR_LOG_ODDS = 2.0
@@ -67,14 +73,15 @@ class WhisperSearch:
         self._shortens_window = engine.shortens_window and options.window == "short"
         self._vocabulary = Vocabulary(engine.assets)
         self._languages = self._vocabulary.candidates(lang)
-        beam_size, bias = options.beam_size if options.search != "greedy" else 1, None
+        beam_size = 1 if options.search == "greedy" else options.beam_size
+        hotwords = None
         if options.hotwords:
             beam_size = max(beam_size, _MIN_HOTWORD_BEAM)
             forms = {form for word in options.hotwords for form in (word, word.lower(), word[0].upper() + word[1:])}
             spellings = [self._vocabulary.spelling(token) for token in range(self._facts.vocabulary_size)]
-            bias = HotwordBias(forms, spellings, _HOTWORD_WEIGHT * options.hotword_weight)
+            hotwords = HotwordMatcher(forms, spellings)
         self._capitalised = {word.lower(): word for word in options.hotwords}
-        self._search = BeamSearch(beam_size, self._vocabulary.end, bias)
+        self._search = BeamSearch(beam_size, self._vocabulary.end, hotwords, options.hotword_weight)
 
     def decode(self, clips: Sequence[Clip]) -> list[Hypothesis]:
         window = self._facts.window_frames
@@ -114,7 +121,7 @@ class WhisperSearch:
         poor = [
             number
             for number, result in enumerate(results)
-            if result.quality < _POOR_MEAN_LOG_PROB
+            if result.quality < _FAILED_MEAN_LOG_PROB
             and result.part.skipped_by is None
             and len(windows[number].positions) < len(whole.positions)
         ]
@@ -168,9 +175,13 @@ class WhisperSearch:
         repairs, banned = 0, dict[int, list[int]]()
         while True:
             attention = self._attention(part, memory, language, path)
-            loop = first_false_copy(find_repeats(path.tokens), focus_frames(attention))
-            if loop is None and (path.ended or len(path.tokens) >= self._token_limit(part)):
+            focus = focus_frames(attention)
+            loop = first_false_copy(find_repeats(path.tokens), focus)
+            if loop is None and path.ended:
                 return _Result(part, language, path, attention)
+            if loop is None and len(path.tokens) >= self._token_limit(part):
+                length = first_stalled_token(focus[:-1])
+                return _Result(part, language, path.cut(length), attention[: length + 1])
             if loop is not None:
                 banned.setdefault(loop, []).append(path.tokens[loop])
                 path, repairs = path.cut(loop), repairs + 1
