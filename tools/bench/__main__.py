@@ -4,6 +4,7 @@ The exit status is 1 if a result disagrees with its baseline's or a target is mi
 """
 
 import argparse
+import os
 import sys
 import tempfile
 from importlib import import_module
@@ -21,6 +22,9 @@ PARTS = [
     "growth",
     "sync",
     "ctc",
+    "lexicon",
+    "whisper",
+    "hotwords",
     "captions",
     "transcribe",
     "import",
@@ -33,7 +37,10 @@ PARTS = [
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", metavar="PART", nargs="*", help=f"any of {', '.join(PARTS)} (default: all)")
-    parts = parser.parse_args().parts or PARTS
+    parser.add_argument("--size", type=float, default=1, help="the share of the input to use, such as 0.1 (default: 1)")
+    args = parser.parse_args()
+    parts = args.parts or PARTS
+    os.environ["AVSR_BENCH_SIZE"] = str(args.size)
     if unknown := set(parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
     data_folder()

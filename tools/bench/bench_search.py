@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from bench_setup import Row, data_folder, ratio, timed
+from bench_setup import Row, data_folder, ratio, sized, timed
 from espnet2.legacy.nets.batch_beam_search import BatchBeamSearch
 from espnet2.legacy.nets.scorers.ctc import CTCPrefixScorer
 
@@ -22,7 +22,8 @@ from espnet_avsr.search.options import SearchOptions
 from espnet_avsr.text.normalize import normalize
 from espnet_avsr.text.tokens import Tokenizer, write_char_tokens
 
-_FRAMES, _UTTERANCES = 400, 8
+_FRAMES = 400
+_UTTERANCES = sized(8)
 
 
 def measure(scratch: Path) -> Iterator[Row]:
@@ -37,7 +38,7 @@ def measure(scratch: Path) -> Iterator[Row]:
         with torch.inference_mode():
             return [nbest[0] for some in frames.split(batch) for nbest in searcher(some, x_lengths=lengths[:batch])]
 
-    for name, batch in (("one utterance at a time, as in transcribe", 1), ("batches of 8, as in stage 12", 8)):
+    for name, batch in (("one utterance at a time, as in transcribe", 1), ("one batch, as in stage 12", _UTTERANCES)):
         (baseline, expected), (seconds, found) = (timed(partial(search, each, batch)) for each in (stock, ours))
         yield ratio(name, baseline / _UTTERANCES, seconds / _UTTERANCES, 10, "s an utterance")
         same = sum(a.yseq.tolist() == b.yseq.tolist() for a, b in zip(expected, found, strict=True))

@@ -8,14 +8,15 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, process_time
 
 # A fresh process reports the command's peak: a child of this one would start at this one's size.
 _MEASURE = """
 import resource, subprocess, sys, time
 started = time.perf_counter()
 status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - started, usage.ru_maxrss, usage.ru_utime + usage.ru_stime)
 sys.exit(status)
 """
 
@@ -32,6 +33,7 @@ class Row:
 class Cost:
     seconds: float
     megabytes: float  # of the largest process
+    cpu_seconds: float = 0.0
 
 
 def ratio(work: str, baseline: float, ours: float, target: float, unit: str = "s") -> Row:
@@ -43,6 +45,18 @@ def timed[T](work: Callable[[], T]) -> tuple[float, T]:
     started = perf_counter()
     result = work()
     return perf_counter() - started, result
+
+
+def cpu_timed[T](work: Callable[[], T]) -> tuple[float, T]:
+    """CPU seconds, which other programs on the machine change far less than they change the time on the clock."""
+    started = process_time()
+    result = work()
+    return process_time() - started, result
+
+
+def sized(full: int) -> int:
+    """So many of a part's `full` inputs, for the share that `--size` asks for."""
+    return max(1, round(full * float(os.environ.get("AVSR_BENCH_SIZE", 1))))
 
 
 def command(*words: object) -> Cost:
@@ -57,8 +71,8 @@ def cost_of(*words: object) -> Cost:
         if done.returncode:
             log.seek(0)
             sys.exit(log.read())
-    seconds, peak = map(float, done.stdout.split())
-    return Cost(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10))
+    seconds, peak, cpu_seconds = map(float, done.stdout.split())
+    return Cost(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), cpu_seconds)
 
 
 def data_folder() -> Path:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
-from bench_setup import Row, command, data_folder
+from bench_setup import Row, command, data_folder, sized
 
 from espnet_avsr.io.files import read_text
 from espnet_avsr.io.tables import write_table
@@ -24,7 +24,7 @@ def measure(scratch: Path) -> Iterator[Row]:
         "the same through `local/data.sh`, as `run.sh` does it": [*run, *script],
     }
     for name, words in cases.items():
-        seconds = median(command(*words).seconds for _ in range(5))
+        seconds = median(command(*words).seconds for _ in range(sized(5)))
         yield Row(name, f"{seconds:.2f} s", "under 1 s", seconds < 1)
     yield _compare(scratch)
 
@@ -35,5 +35,5 @@ def _compare(scratch: Path) -> Row:
     for name, every in {"ref": 1000, "a": 5, "b": 6}.items():
         kept = [[word for n, word in enumerate(text.split(), 1) if n % every] for text in sentences]
         write_table(scratch / name, {f"u{number}": " ".join(words) for number, words in enumerate(kept)})
-    seconds = median(command("compare", scratch / "ref", scratch / "a", scratch / "b").seconds for _ in range(3))
+    seconds = median(command("compare", scratch / "ref", scratch / "a", scratch / "b").seconds for _ in range(sized(3)))
     return Row("`compare`, 4,000 utterances", f"{seconds:.2f} s", "under 2 s", seconds < 2)

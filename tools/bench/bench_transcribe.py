@@ -8,40 +8,46 @@ from statistics import median
 import av
 import numpy as np
 from bench_crops import enlarged
-from bench_setup import Row, command, cost_of, data_folder, grid_model, timed
+from bench_setup import Row, command, cost_of, data_folder, sized, timed
 
 from espnet_avsr import Recognizer
 from espnet_avsr.media.sound import read_sound
 from espnet_avsr.media.source import SAMPLE_RATE
 
 _API = "import sys, espnet_avsr; espnet_avsr.Recognizer.load(sys.argv[1]).transcribe(sys.argv[2])"
-_CLIPS, _SECONDS = 10, 3
+_CLIPS = 10
+_SECONDS = 3  # of a GRID clip
+_HOUR_SECONDS = 3600
 
 
 def measure(scratch: Path) -> Iterator[Row]:
-    model, clips = grid_model(scratch)[1], sorted((data_folder() / "grid" / "s1").glob("s*.mp4"))[::9][:_CLIPS]
+    model = data_folder() / "models" / "grid_0.2.zip"
+    clips = sorted((data_folder() / "grid" / "s1").glob("s*.mp4"))[::9][: sized(_CLIPS)]
     parts = [
         (enlarged(clip, scratch / f"{number}.mp4", 720), read_sound(str(clip))) for number, clip in enumerate(clips)
     ]
-    short, hour = _in_turn(parts, 1, scratch / "short.mp4"), _in_turn(parts, 3600 // _SECONDS, scratch / "hour.mp4")
-    yield Row(
-        "3 s, by command", f"{median(command('transcribe', short, '--model', model).seconds for _ in range(3)):.1f} s"
-    )
+    short = _in_turn(parts, 1, scratch / "short.mp4")
+    seconds = median(command("transcribe", short, "--model", model).cpu_seconds for _ in range(3))
+    yield Row("3 s, by command", f"{seconds:.1f} CPU seconds")
     recognizer = Recognizer.load(model)
     seconds = median(timed(lambda: recognizer.transcribe(short))[0] for _ in range(5))
     yield Row("3 s, by a loaded `Recognizer`", f"{seconds:.2f} s")
+
+    count = sized(_HOUR_SECONDS // _SECONDS)
+    long = _in_turn(parts, count, scratch / "long.mp4")
     costs = {
-        "command, in every format": command("transcribe", hour, "--model", model, "--format", "all", "--out", scratch),
-        "`Recognizer`, loading included": cost_of(sys.executable, "-c", _API, model, hour),
+        "command, in every format": command("transcribe", long, "--model", model, "--format", "all", "--out", scratch),
+        "`Recognizer`, loading included": cost_of(sys.executable, "-c", _API, model, long),
     }
     for name, cost in costs.items():
-        measured = f"{cost.seconds:.0f} s: {3600 / cost.seconds:.1f}× real time, in {cost.megabytes:,.0f} MB"
-        yield Row(f"an hour, by {name}", measured, "10×, 2 GB", cost.seconds <= 360 and cost.megabytes < 2000)
-    yield Row("… words in it", f"{len((scratch / 'hour.txt').read_text().split()):,} of {6 * 3600 // _SECONDS:,}")
+        speed = count * _SECONDS / cost.seconds
+        measured = f"{cost.seconds:.0f} s: {speed:.1f}× real time, in {cost.megabytes:,.0f} MB"
+        yield Row(f"{count * _SECONDS} s, by {name}", measured, "10×, 2 GB", speed >= 10 and cost.megabytes < 2000)
+    yield Row("… words in it", f"{len((scratch / 'long.txt').read_text().split()):,} of {6 * count:,}")
 
 
 def _in_turn(parts: list[tuple[Path, np.ndarray]], count: int, out: Path) -> Path:
-    """So many of the clips one after another, round and round, without coding the picture again."""
+    """`count` clips one after another, starting over when they run out. The picture is not encoded again."""
     with av.open(str(parts[0][0])) as first, av.open(str(out), "w") as target:
         picture = target.add_stream_from_template(first.streams.video[0])
         voice = target.add_stream("aac", SAMPLE_RATE, {"aac_coder": "fast"}, layout="mono")
