@@ -28,7 +28,7 @@ def model_card(
     origins = list(on_the_hub)
     if len(on_the_hub) < len(pretrained):
         origins.append("a local model")
-    if config.get("task_settings", config).get("pretrained_model"):
+    if config.get("pretrained_model"):
         origins.append("an earlier model")
     repositories = [split_revision(each)[0] for each in on_the_hub]
     speakers = counted(len({utterance.speaker for utterance in training_set}), "speaker")

@@ -1,7 +1,7 @@
 """What the recipe decides about a training run, beside the user's config."""
 
 import argparse
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
 from espnet_avsr.media.crop_file import Pixels
@@ -16,16 +16,15 @@ class TaskSettings:
     audio_features: str | None = None  # the same for the sound
     cpu_bf16: bool = False
     pretrained_model: str | None = None  # a pack or an experiment folder to start from
-    init_param: list[str] = field(default_factory=list)  # the config's; ESPnet would skip frozen layers
+    init_sources: list[str] = field(default_factory=list)  # the config's init_param, which we load ourselves
     pretrained_weights: str | None = None  # the weights after the latest round of pretraining
     masked_prediction: dict[str, Any] | None = None  # in pretraining, the arguments of `MaskedPrediction`
 
     @classmethod
     def of(cls, args: argparse.Namespace) -> Self:
-        fields = dict(args.task_settings)
-        pixels = fields.pop("pixels")
-        return cls(pixels=pixels and Pixels(**pixels), **fields)
+        values = {each.name: getattr(args, each.name) for each in fields(cls)}
+        return cls(**values | {"pixels": args.pixels and Pixels(**args.pixels)})
 
     def added_to(self, args: argparse.Namespace) -> argparse.Namespace:
         """A copy of `args` that carries these settings."""
-        return argparse.Namespace(**vars(args) | {"task_settings": asdict(self)})
+        return argparse.Namespace(**vars(args) | asdict(self))

@@ -47,7 +47,7 @@ class AvsrTask(AbsTask):
         initialise_head(network)
         if settings.pretrained_model:
             start_from(network, load_stored(Path(settings.pretrained_model)))
-        for source in settings.init_param:
+        for source in settings.init_sources:
             load_init_param(network, source, args.ignore_init_mismatch)
         if args.lora_conf:
             Lora(**args.lora_conf).add_to(network)

@@ -65,9 +65,9 @@ class Training:
             pixels=video.pixels if video else None,
             cpu_bf16=self.bf16 and not self.gpus,
             pretrained_model=str(pretrained_model) if pretrained_model else None,
-            init_param=args.init_param,
+            init_sources=args.init_param,
         )
-        args.init_param = []
+        args.init_param = []  # ESPnet would not load it into frozen layers
 
     def cache_features(
         self,
