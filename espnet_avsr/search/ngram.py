@@ -7,15 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import dropwhile, islice, takewhile
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.extras import require
 from espnet_avsr.io.files import shown
 
 _BINARY_MAGIC = b"mmap lm "
-_BINARY_ORDER_OFFSET = 88  # the byte of KenLM's binary header that holds the order
-_HEADER_BYTES = 4096
 
 
 def load_kenlm(file: Path, word_list: Path, more_words: list[str]) -> tuple[Any, list[int]]:
@@ -35,18 +33,8 @@ def load_kenlm(file: Path, word_list: Path, more_words: list[str]) -> tuple[Any,
         raise UserError(f"{shown(file)} is damaged, or is not an ARPA or KenLM model") from None
 
 
-def read_order(file: Path) -> int | None:
-    """The n of a model that KenLM has loaded. None if its header cannot be read here."""
-    with _open(file) as stream:
-        header = stream.read(_HEADER_BYTES)
-    if header.startswith(_BINARY_MAGIC):
-        return header[_BINARY_ORDER_OFFSET]
-    counts, found, _ = header.partition(b"\\1-grams:")
-    return counts.count(b"\nngram ") if found else None
-
-
 def read_unigrams(file: Path) -> list[str]:
-    with _open(file) as stream:
+    with (gzip.open if file.suffix == ".gz" else open)(file, "rb") as stream:
         if stream.read(len(_BINARY_MAGIC)) == _BINARY_MAGIC:
             raise UserError(f"{shown(file)} is a binary model, which needs its words: give --lexicon FILE")
         section = islice(dropwhile(lambda line: line.strip() != b"\\1-grams:", stream), 1, None)
@@ -55,10 +43,6 @@ def read_unigrams(file: Path) -> list[str]:
     if not words:
         raise UserError(f"{shown(file)} is not a language model: expected an ARPA file or KenLM's binary")
     return words
-
-
-def _open(file: Path) -> IO[bytes] | gzip.GzipFile:
-    return gzip.open(file) if file.suffix == ".gz" else file.open("rb")
 
 
 @contextmanager

@@ -10,9 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from espnet_avsr.search.kenlm import MAX_ORDER
 from espnet_avsr.search.lexicon import HOTWORD_FLOOR, Lexicon, Speller
-from espnet_avsr.search.ngram import read_order
 from espnet_avsr.search.options import SearchOptions, WordLm
 from espnet_avsr.search.trie import NONE
 
@@ -21,10 +19,7 @@ _ROOT = 0
 # The beam is a table of integers, with a row for each of these and a column for each hypothesis.
 _NODE = 0  # in the trie
 _TOKEN = 1  # of the last frame
-_CONTEXT = 2  # the words that the language model still sees
-_HISTORY = 3  # all the words before the last one, if that has just ended; otherwise all the words
-_ENDED_ENTRY = 4  # the word that has just ended, or NONE
-_ENDED_NODE = 5
+_HISTORY = 2  # its words so far
 
 
 class WordSearch:
@@ -40,7 +35,6 @@ class WordSearch:
         """`split` spells a word in subword tokens. The tokens must be able to spell the hotwords."""
         self._speller = Speller(tokens, split)
         self._lexicon = Lexicon(word_lm, self._speller, hotwords)
-        self._order = read_order(word_lm.lm) or MAX_ORDER
         self._blank, self._classes, self._has_hotwords = blank, len(tokens), bool(hotwords)
         self._letters = np.array([len(token.strip("▁")) for token in tokens] + [0])
         self._letters[self._speller.separator] = 0
@@ -48,21 +42,17 @@ class WordSearch:
 
     def search(self, log_probs: np.ndarray) -> tuple[str, tuple[int, ...], float]:
         """The best words for (T, V), their token ids and their score."""
-        contexts = _Contexts(self._lexicon, self._order)
-        histories = [(NONE, NONE, NONE)]  # each has the history before it, and its last word's entry and node
-        beam = np.array([[_ROOT], [self._speller.separator], [0], [0], [NONE], [NONE]])
-        scores = np.zeros(1)
+        histories = _Histories(self._lexicon)
+        beam, scores = np.array([[_ROOT], [self._speller.separator], [0]]), np.zeros(1)
         for frame in self._frames(log_probs):
-            beam, scores = self._prune(*self._expand(beam, scores, frame, contexts))
-            if len(ended := np.flatnonzero(beam[_ENDED_ENTRY] != NONE)):
-                first = len(histories)
-                histories += zip(*beam[_HISTORY:, ended].tolist(), strict=True)
-                beam[_HISTORY, ended] = np.arange(first, len(histories))
-                beam[_ENDED_ENTRY] = NONE
+            beam, scores = self._prune(*self._expand(beam, scores, frame, histories))
         if (complete := beam[_NODE] == _ROOT).any():
             beam, scores = beam[:, complete], scores[complete]
-        scores += self.options.lm_weight * np.array([contexts.end_score(each) for each in beam[_CONTEXT].tolist()])
-        return *self._words_of(histories, int(beam[_HISTORY, scores.argmax()])), float(scores.max())
+        scores += self.options.lm_weight * np.array([histories.end_score(each) for each in beam[_HISTORY].tolist()])
+        words = histories.words(int(beam[_HISTORY, scores.argmax()]))
+        text = " ".join(self._lexicon.text(entry) for entry, _ in words).lower()
+        ids = [token for _, node in words for token in self._lexicon.trie.spelling(node, self._speller.size)]
+        return text, tuple(token for token in ids[:-1] if token != self._classes), float(scores.max())
 
     def _frames(self, log_probs: np.ndarray) -> np.ndarray:
         """A run of sure blanks counts as one frame. A last frame ends the last word, which a model may not do."""
@@ -75,7 +65,7 @@ class WordSearch:
         return np.vstack([frames, end])
 
     def _expand(
-        self, beam: np.ndarray, scores: np.ndarray, frame: np.ndarray, contexts: "_Contexts"
+        self, beam: np.ndarray, scores: np.ndarray, frame: np.ndarray, histories: "_Histories"
     ) -> tuple[np.ndarray, np.ndarray]:
         """The hypotheses after one more frame: with a blank, with their last token again, or with a new token."""
         options, trie, separator = self.options, self._lexicon.trie, self._speller.separator
@@ -120,60 +110,58 @@ class WordSearch:
         while (ends := entries != NONE).any():
             grown, grown_scores, entries = grown[:, ends], grown_scores[ends], entries[ends]
             ended = grown.copy()
-            ended[_CONTEXT], lm_scores = contexts.after(grown[_CONTEXT], entries)
-            ended[_NODE], ended[_ENDED_ENTRY], ended[_ENDED_NODE] = _ROOT, entries, grown[_NODE]
+            ended[_HISTORY], lm_scores = histories.after(grown[_HISTORY], entries, grown[_NODE])
+            ended[_NODE] = _ROOT
             columns.append(ended)
             new_scores.append(grown_scores + options.lm_weight * lm_scores + options.word_score)
             entries = trie.next_entry[entries]
         return np.hstack(columns), np.concatenate(new_scores)
 
     def _prune(self, beam: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of hypotheses that nothing to come can tell apart, only the best one stays."""
+        """Of the hypotheses with the same words and the same place in the trie, only the best one stays."""
         close = np.flatnonzero(scores >= scores.max() - self.options.beam_threshold)
         close = close[np.argsort(-scores[close])]
-        node, token, context = beam[:_HISTORY, close]
-        states = (context * len(self._lexicon.trie.keys) + node) * 2 + (token == self._blank)
+        node, token, history = beam[:, close]
+        states = (history * len(self._lexicon.trie.keys) + node) * 2 + (token == self._blank)
         kept = close[np.sort(np.unique(states, return_index=True)[1])[: self.options.beam_size]]
         return beam[:, kept], scores[kept]
 
-    def _words_of(self, histories: list[tuple[int, int, int]], history: int) -> tuple[str, tuple[int, ...]]:
-        words: list[str] = []
-        ids: list[int] = []
-        while history:
-            history, entry, node = histories[history]
-            words.insert(0, self._lexicon.text(entry))
-            ids[:0] = self._lexicon.trie.spelling(node, self._speller.size)
-        return " ".join(words).lower(), tuple(token for token in ids[:-1] if token != self._classes)
 
+class _Histories:
+    """The word sequences that the search of one utterance has tried, by number. Number 0 is the empty one."""
 
-class _Contexts:
-    """The language model's contexts within one utterance, by number. Context 0 is the start of the sentence."""
+    def __init__(self, lexicon: Lexicon) -> None:
+        self._lexicon = lexicon
+        self._lm_states: list[Any] = [lexicon.lm.start(False)]
+        self._last_words = [(NONE, NONE, NONE)]  # the history before the last word, and that word's entry and node
+        self._known: dict[tuple[int, int, int], tuple[int, float]] = {}
 
-    def __init__(self, lexicon: Lexicon, order: int) -> None:
-        self._lexicon, self._order = lexicon, order
-        self._contexts: list[tuple[tuple[int, ...], Any]] = [((NONE,), lexicon.lm.start(False))]  # words and LM state
-        self._numbers: dict[tuple[int, ...], int] = {}
-        self._transitions: dict[tuple[int, int], tuple[int, float]] = {}
-
-    def after(self, contexts: np.ndarray, entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The context after each word, and the word's log10 probability."""
-        known, pairs = self._transitions, zip(contexts.tolist(), entries.tolist(), strict=True)
-        found = np.array([known.get(pair) or self._transition(*pair) for pair in pairs])
+    def after(self, histories: np.ndarray, entries: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each history with one more word, and that word's log10 probability."""
+        steps = zip(histories.tolist(), entries.tolist(), nodes.tolist(), strict=True)
+        found = np.array([self._known.get(step) or self._add(step) for step in steps])
         return found[:, 0], found[:, 1]
 
-    def end_score(self, context: int) -> float:
-        return self._lexicon.lm.finish(self._contexts[context][1])[1]
+    def end_score(self, history: int) -> float:
+        return self._lexicon.lm.finish(self._lm_states[history])[1]
 
-    def _transition(self, context: int, entry: int) -> tuple[int, float]:
-        (words, state), total = self._contexts[context], 0.0
+    def words(self, history: int) -> list[tuple[int, int]]:
+        """The entry and the trie node of each word."""
+        words = []
+        while history:
+            history, entry, node = self._last_words[history]
+            words.append((entry, node))
+        return words[::-1]
+
+    def _add(self, step: tuple[int, int, int]) -> tuple[int, float]:
+        history, entry, _ = step
+        state, total = self._lm_states[history], 0.0
         for word in self._lexicon.word_ids(entry):
             state, score = self._lexicon.lm.score(state, word)
-            words, total = (*words, word), total + score
+            total += score
         if self._lexicon.is_hotword(entry):
             total = max(total, HOTWORD_FLOOR)
-        words = words[max(0, len(words) - self._order + 1) :]
-        number = self._numbers.setdefault(words, len(self._contexts))
-        if number == len(self._contexts):
-            self._contexts.append((words, state))
-        self._transitions[context, entry] = number, total
-        return number, total
+        self._known[step] = (len(self._lm_states), total)
+        self._lm_states.append(state)
+        self._last_words.append(step)
+        return self._known[step]

@@ -9,7 +9,6 @@ from espnet_avsr.config.files import SHIPPED, load_config
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.search.interface import Posteriors
 from espnet_avsr.search.kenlm import build_ngram
-from espnet_avsr.search.ngram import read_order
 from espnet_avsr.search.options import SearchOptions, WordLm
 from espnet_avsr.search.tuning import tuned
 from espnet_avsr.search.word_search import WordSearch
@@ -100,10 +99,6 @@ def test_a_hotword_needs_no_place_in_the_lexicon_or_the_lm(lm):
         text, ids, _ = search.search(spelling(said))
         assert (text, "".join(SYMBOLS[n] for n in ids)) == (said.replace("|", " "), said)
     assert search_of(lm).search(spelling("бала|пет|мал"))[0] != "бала пет мал"
-
-
-def test_the_order_is_read_from_either_kind_of_file(lm):
-    assert read_order(lm.lm) == read_order(lm.lm.with_suffix(".arpa")) == 2
 
 
 def test_a_large_lexicon_is_cached_by_its_content_and_remade_if_damaged(lm, tmp_path, monkeypatch):
