@@ -2,17 +2,13 @@
 
 import shlex
 from collections.abc import Callable
-from copy import deepcopy
-from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import yaml
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
-from espnet_avsr.config.limits import LimitError, check_depth, check_limits
+from espnet_avsr.config.parsing import LimitError, check_depth, parse_mapping
 from espnet_avsr.io.errors import UserError, first_line, suggestion
 from espnet_avsr.io.files import read_text, shown, write_lines
 
@@ -33,13 +29,13 @@ def find_config(path: Path) -> Path:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        return _parse_mapping(read_text(path))
+        return parse_mapping(read_text(path))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UserError(f"{shown(path)}:{line}: not valid YAML: {error.problem}") from None
     except LimitError as error:
         raise UserError(f"{shown(path)} cannot be read: {error}") from None
-    except (yaml.YAMLError, OmegaConfBaseException, AssertionError, ValueError, RecursionError):
+    except (yaml.YAMLError, ValueError, LookupError):
         raise UserError(f"{shown(path)} is not a config: expected lines of 'key: value'") from None
 
 
@@ -86,7 +82,7 @@ def overridden(config: dict[str, Any], arguments: str, option: str) -> dict[str,
                 raise ValueError(f"--{key} needs a value")
             for change in _changes(key.replace("-", "_"), words):
                 config = merged(config, change)
-    except (ValueError, yaml.YAMLError, OmegaConfBaseException, RecursionError) as error:
+    except (ValueError, yaml.YAMLError, LookupError) as error:
         raise UserError(f"{option} '{arguments[:200]}': {first_line(error)}") from None
     return config
 
@@ -125,18 +121,4 @@ def _nested(dotted_key: str, value: Any) -> dict[str, Any]:
 
 
 def _parse_value(text: str) -> Any:
-    return None if text.lower() == "none" else _parse_mapping(f"value: {text}")["value"]
-
-
-def _parse_mapping(text: str) -> dict[str, Any]:
-    return deepcopy(_parse_once(text))
-
-
-@lru_cache(64)  # parsing is slow, and a run reads an experiment's config many times
-def _parse_once(text: str) -> dict[str, Any]:
-    check_limits(text)
-    # OmegaConf's loader reads 1e-4 as a number and refuses a repeated key; PyYAML's does neither.
-    config = OmegaConf.to_container(OmegaConf.create(text))
-    if not isinstance(config, dict):
-        raise ValueError("not a mapping")
-    return {str(key): value for key, value in config.items()}
+    return None if text.lower() == "none" else parse_mapping(f"value: {text}")["value"]

@@ -12,11 +12,19 @@ def chain(value):
 
 
 def test_aliases_work_and_the_limits_hold_for_overrides_too(tmp_path):
-    (tmp_path / "mine.yaml").write_text("a: &shared {b: 1}\nc: {<<: *shared, d: 2}\n")
+    (tmp_path / "mine.yaml").write_text("a: &a {b: 0}\nx: {y: &y {<<: *a, b: 1}}\nc: {<<: *y, d: 2}\n")
     assert load_config(tmp_path / "mine.yaml")["c"] == {"b": 1, "d": 2}
     for arguments in ("--a " + "[" * 5000, "--a_conf " + "b." * 5000 + "c=1"):
         with pytest.raises(UserError, match="nested more than 32 levels"):
             overridden({}, arguments, "--asr_args")
+
+
+def test_values_are_read_as_people_mean_them(tmp_path):
+    (tmp_path / "mine.yaml").write_text("a: [1e-4, 1.5E3, 1_0, 2024-01-02, 3e, '1e3']\nb: &b {c: 1}\nd: *b\n")
+    config = load_config(tmp_path / "mine.yaml")
+    assert config["a"] == [0.0001, 1500.0, 10, "2024-01-02", "3e", "1e3"]
+    config["b"]["c"] = 2
+    assert (config["d"], load_config(tmp_path / "mine.yaml")["b"]) == ({"c": 1}, {"c": 1})
 
 
 def test_a_config_inherits_and_overrides(tmp_path):
