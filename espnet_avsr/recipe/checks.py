@@ -7,7 +7,7 @@ from espnet_avsr.recipe.crop_size import input_size
 from espnet_avsr.recipe.held_out import HeldOut
 from espnet_avsr.recipe.lip_stage import check_parts
 from espnet_avsr.recipe.plan import Plan
-from espnet_avsr.recipe.step import say
+from espnet_avsr.recipe.step import say, stamp_of
 from espnet_avsr.runtime.device import choose_device, describe_device
 from espnet_avsr.search.options import SearchOptions
 
@@ -52,7 +52,9 @@ def _check_training(plan: Plan, trains_lm: bool) -> None:
 def _check_decoding(plan: Plan, will_train: bool) -> None:
     if (plan.run.lm or plan.run.lexicon) and not plan.searches_words:
         raise UserError("--lm and --lexicon need the ngram search: give --inference_config conf/decode_ngram.yaml")
-    search = SearchOptions.of(plan.search).search
+    if will_train or (plan.downloaded and not stamp_of(plan.asr_dir)):  # otherwise stage 12 comes at once
+        SearchOptions.of(plan.search)
+    search = plan.search.get("search", "joint")
     for option, is_used in (("use_lm", search == "joint"), ("use_ngram", search == "ngram" and not plan.run.lm)):
         if getattr(plan.run, option) and not is_used:
             print(f"The language model of --{option} is not used in this run's search; --inference_config chooses it")

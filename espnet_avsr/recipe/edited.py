@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from espnet_avsr.corpus.entry import Entry
@@ -37,6 +38,8 @@ def find_edited_transcript(
                     return transcript_location(entry)
             except UserError:  # it could be read before
                 return transcript_location(entry)
+    with suppress(OSError):  # so that the next run need not read them again
+        (data / STAMP).touch()
     return None
 
 
