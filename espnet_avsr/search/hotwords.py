@@ -89,7 +89,8 @@ class HotwordMatcher:
 
     def _next_tokens(self, match: Match) -> np.ndarray:
         """The tokens that go on with a hotword. After NO_MATCH, those that start one."""
-        tokens, waiting = [], list(self._longer.get(match, ()))
+        tokens: list[int] = []
+        waiting = list(self._longer.get(match, ()))
         while waiting:
             longer = waiting.pop()
             waiting += self._longer.get(longer, ())

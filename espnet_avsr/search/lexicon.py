@@ -57,6 +57,8 @@ class Speller:
 class Lexicon:
     """A trie of words with their language model. The hotwords are a second tree, whose root is `hotword_root`."""
 
+    trie: Trie
+
     def __init__(self, word_lm: WordLm, speller: Speller, hotwords: Sequence[str]) -> None:
         if missing := [file for file in word_lm.files if not file.is_file()]:
             raise UserError(f"{shown(missing[0])} does not exist")

@@ -152,7 +152,7 @@ def main() -> None:
     for title, name in (each.split("=", 1) for each in args.models):
         model = load_model(name, "en")
         decoding = SearchRequest(arguments=args.inference_args).decoding_for(model)
-        searches[title] = replace(decoding, word_times=False).search_of(model)
+        searches[title] = decoding.search_of(model)
     sets_for = cache(lambda pixels: TestSets(args.workdir.resolve(), args.set, pixels).by_name())
     table = Table(["WER %", *searches], [])
     print(table.markdown())

@@ -52,7 +52,7 @@ class _Decoder:
         self._net, self._token_bias = net, token_bias
         self._encoded = encoded  # a row for each hypothesis
         self._utterance_of_row = np.arange(len(encoded))
-        self._cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
+        self._cache: Any = EncoderDecoderCache(DynamicCache(), DynamicCache())
 
     @torch.inference_mode()
     def step(self, tokens: np.ndarray, parents: np.ndarray) -> np.ndarray:

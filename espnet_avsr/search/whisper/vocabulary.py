@@ -27,7 +27,7 @@ class Vocabulary:
         self.languages: dict[str, int] = {}
         if self._facts.multilingual:
             for token in range(self.start + 1, self._special("translate")):
-                self.languages[self._tokenizer.id_to_token(token).strip("<|>")] = token
+                self.languages[self._name(token).strip("<|>")] = token
 
     def candidates(self, lang: str) -> list[str]:
         """The languages that `lang` allows."""
@@ -57,7 +57,7 @@ class Vocabulary:
         """What a token writes, in UTF-8. It may be a part of a letter."""
         if token >= self.end:
             return b""
-        return self._tokenizer.id_to_token(token).translate(_BYTE_OF_CHARACTER).encode("latin-1")
+        return self._name(token).translate(_BYTE_OF_CHARACTER).encode("latin-1")
 
     def is_punctuation(self, token: int) -> bool:
         return not self.spelling(token).strip(b' .,;:!?"')
@@ -71,6 +71,9 @@ class Vocabulary:
             if text := "".join(b"".join(spellings[start:stop]).decode(errors="ignore").split()):
                 words.append((text, slice(start, stop)))
         return words
+
+    def _name(self, token: int) -> str:
+        return self._tokenizer.id_to_token(token) or ""
 
     def _special(self, name: str) -> int:
         token = self._tokenizer.token_to_id(f"<|{name}|>")
