@@ -1,12 +1,17 @@
+import json
+
 import numpy as np
 import pytest
 import torch
-from tiny import model_of, random_clip
+from tiny import TOKENS, model_of, random_clip
 
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.nn.batch import batch_clips
+from espnet_avsr.nn.ctc_head_file import initialise_head
+from espnet_avsr.nn.frozen_ctc import FrozenCtc
 from espnet_avsr.nn.lip_gate import LipGate
 from espnet_avsr.nn.stream import Stream
+from espnet_avsr.store.loader import load_model
 
 LIP_READER = {"type": "conv", "image_size": 24, "channels": [4, 8], "size": 16, "blocks": 1}
 
@@ -75,3 +80,27 @@ def test_the_gate_learns_to_open_only_for_noise_with_the_right_lips():
         assert gate(noisy, lips).mean() == pytest.approx(1, abs=0.1)
         assert gate(noisy, bursts(rng, 16)[1]).mean() < 0.2
         assert not gate(sound(clean), lips).any()
+
+
+def test_a_ctc_model_of_transformers_gives_its_head_and_its_output(towers, tmp_path):
+    import transformers
+
+    (tmp_path / "vocab.json").write_text(json.dumps({"Б": 0, "|": 1, "[PAD]": 2, "А": 3}))
+    transformers.Wav2Vec2CTCTokenizer(str(tmp_path / "vocab.json"), pad_token="[PAD]").save_pretrained(tmp_path)
+    transformers.Wav2Vec2FeatureExtractor().save_pretrained(tmp_path)
+    config = transformers.AutoConfig.from_pretrained(towers["xlsr"], vocab_size=4, pad_token_id=2)
+    (theirs := transformers.Wav2Vec2ForCTC(config)).save_pretrained(tmp_path)
+
+    to_tune = model_of("train_ctc", {"hubert": str(tmp_path)})
+    initialise_head(to_tune)
+    rows = [TOKENS.index(token) for token in ("б", "<space>", "<blank>", "а")]
+    assert torch.equal(to_tune.ctc.ctc_lo.weight[rows], theirs.lm_head.weight)
+
+    model = load_model(tmp_path)
+    parts = model.wav2vec2_ctc()
+    frozen = FrozenCtc(to_tune.audio, parts.tokens, parts.input_floor).eval()
+    frozen.head = parts.head
+    clip = Clip(np.random.default_rng(0).normal(0, 1e-3, 8000).astype(np.float32))  # quiet, so that the floor counts
+    ours = frozen.ctc_log_probs(encoded(frozen, [clip])[0][None])[0].detach()
+    assert parts.tokens == ["б", "<space>", "<blank>", "а"]
+    np.testing.assert_allclose(ours, model.ctc_output().log_probs([clip])[0], atol=1e-5)
