@@ -1,0 +1,20 @@
+# wav2vec2-base with the lip adapter, cut to ten minutes of one core: 400 utterances for the base, 640 for the adapter.
+# That is too few for a new gate, so the README takes the gate and the lip reader from train_lips_whisper.yaml's model.
+base: ../../../../conf/tuning/train_lips_ctc.yaml
+frontend_conf:
+  audio: {name: facebook/wav2vec2-base-960h, frozen_layers: 6}
+tune_base: whole
+base_conf:
+  optim_conf: {lr: 2.0e-4}
+  scheduler_conf: {warmup_steps: 15}
+  batch_size: 4
+  num_iters_per_epoch: 100
+  max_epoch: 1
+  num_workers: 0
+
+scheduler: onecyclelr
+scheduler_conf: {max_lr: 2.0e-3, total_steps: 160, pct_start: 0.1, anneal_strategy: linear, cycle_momentum: false}
+batch_size: 4
+num_iters_per_epoch: 160
+max_epoch: 1
+num_workers: 0
