@@ -26,9 +26,9 @@ augment_conf:
 
 optim: adamw
 optim_conf: {lr: 1.0e-3, weight_decay: 0.05, betas: [0.9, 0.98], fused: true}
-scheduler: exponentiallr
-scheduler_conf: {gamma: 0.8}  # each epoch
-grad_clip: 2.0
+scheduler: linear_decay
+scheduler_conf: {warmup_steps: 500}
+grad_clip: 5.0
 batch_type: sorted
 batch_size: 8
 max_epoch: 10
@@ -36,4 +36,4 @@ use_amp: true
 num_workers: 4
 seed: 0
 best_model_criterion: [[valid, loss_adapter, min]]
-keep_nbest_models: 2
+keep_nbest_models: 1

@@ -35,6 +35,7 @@ class NetworkWithLips(Network):
     """The base never changes, and always runs in eval mode."""
 
     cpu_bf16 = False
+    lip_reader_lr_scale = 1.0  # the lip reader's learning rate over that of the new layers
 
     def __init__(self, base: AdaptableNetwork, frontend: AudioVisualFrontend) -> None:
         super().__init__()
@@ -87,13 +88,15 @@ class LipAdapterNetwork(NetworkWithLips):
         base: AdaptableNetwork,
         frontend: AudioVisualFrontend,
         audio_dropout: float = 0.05,
+        lip_reader_lr_scale: float = 0.3,
         adapter: Mapping[str, Any] | None = None,
         gate: Mapping[str, Any] | None = None,
     ) -> None:
-        if not 0 <= audio_dropout <= 1:
-            raise ValueError("audio_dropout must be between 0 and 1")
+        if not (0 <= audio_dropout <= 1 and 0 <= lip_reader_lr_scale <= 1):
+            raise ValueError("audio_dropout and lip_reader_lr_scale must be between 0 and 1")
         super().__init__(base, frontend)
         self.audio_dropout = audio_dropout
+        self.lip_reader_lr_scale = lip_reader_lr_scale
         self.adapted_layers = [layer for layer, _ in base.adapter_sites()]
         widths = [width for _, width in base.adapter_sites()]
         self.adapter = construct(LipAdapter, adapter, "model_conf.adapter", lip_size=self.video.size, widths=widths)

@@ -11,6 +11,7 @@ from espnet_avsr.augment.training import Augmentation
 from espnet_avsr.models.families import MODEL_KEYS, family_of, untrained_model
 from espnet_avsr.nn.checkpoint import load_init_param, read_checkpoint
 from espnet_avsr.nn.ctc_head_file import initialise_head
+from espnet_avsr.nn.lip_network import NetworkWithLips
 from espnet_avsr.nn.lora import Lora
 from espnet_avsr.nn.masked_prediction import MaskedPrediction
 from espnet_avsr.store.loader import load_stored
@@ -56,6 +57,16 @@ class AvsrTask(AbsTask):
         if settings.pretrained_weights:
             network.load_state_dict(read_checkpoint(Path(settings.pretrained_weights)))
         return MaskedPrediction(network, **settings.masked_prediction) if settings.masked_prediction else network
+
+    @classmethod
+    def build_optimizers(cls, args: argparse.Namespace, model: Any) -> list[Any]:
+        (optimizer,) = super().build_optimizers(args, model)
+        if isinstance(model, NetworkWithLips) and (reader := list(model.video.parameters())):
+            taken = set(reader)
+            for group in optimizer.param_groups:
+                group["params"] = [weight for weight in group["params"] if weight not in taken]
+            optimizer.add_param_group({"params": reader, "lr": optimizer.defaults["lr"] * model.lip_reader_lr_scale})
+        return [optimizer]
 
     @classmethod
     def build_dataset(cls, args: argparse.Namespace, iter_options: IteratorOptions, keys_to_load: Any = None) -> Any:

@@ -22,6 +22,7 @@ from espnet_avsr.io.files import shown
 from espnet_avsr.io.progress import duration, progress
 from espnet_avsr.nn.checkpoint import read_checkpoint
 from espnet_avsr.train.largest_batch import try_largest_batch
+from espnet_avsr.train.schedule import LinearDecay
 
 _CHECKPOINT = "checkpoint.pth"
 PREVIOUS = "checkpoint.previous.pth"
@@ -47,6 +48,9 @@ class AvsrTrainer(Trainer):
 
     @classmethod
     def train_one_epoch(cls, iterator: Any, reporter: Any, options: Any, **others: Any) -> bool:
+        for scheduler in others["schedulers"]:
+            if isinstance(scheduler, LinearDecay):
+                scheduler.total_steps = options.max_epoch * (len(iterator) // options.accum_grad)
         if _is_first_rank(others["distributed_option"]):
             # ESPnet writes its checkpoint in place, so the last one is kept under another name until then.
             if (checkpoint := Path(options.output_dir, _CHECKPOINT)).exists():

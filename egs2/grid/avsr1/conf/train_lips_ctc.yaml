@@ -12,8 +12,8 @@ base_conf:
   max_epoch: 1
   num_workers: 0
 
-scheduler: onecyclelr
-scheduler_conf: {max_lr: 2.0e-3, total_steps: 160, pct_start: 0.1, anneal_strategy: linear, cycle_momentum: false}
+optim_conf: {lr: 2.0e-3}
+scheduler_conf: {warmup_steps: 16}
 batch_size: 4
 num_iters_per_epoch: 160
 max_epoch: 1
