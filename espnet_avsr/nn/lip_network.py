@@ -78,6 +78,7 @@ class LipAdapterNetwork(NetworkWithLips):
     That needs no transcript and no decoder, and does not teach the base the training set's vocabulary.
 
     audio_dropout: the share of training utterances whose sound is replaced by silence.
+    lip_reader_lr_scale: the lip reader's learning rate over the adapter's.
     adapter, gate: the arguments of `LipAdapter` and of `LipGate`.
     """
 
@@ -131,9 +132,9 @@ class LipAdapterNetwork(NetworkWithLips):
     ) -> Any:
         """`speech` has noise. `clean_speech` and `other_voice` have the same shape; `LipDataset` describes them."""
         lips, still_lips = self._read_moving_and_still_lips(video, face)
-        sounds = [_samples(samples, speech_lengths) for samples in (clean_speech, speech, other_voice)]
+        clean, noisy, other = (_samples(samples, speech_lengths) for samples in (clean_speech, speech, other_voice))
         with torch.autocast(speech.device.type, enabled=False):
-            gate_loss = self.gate.loss(*sounds, _detached(lips), _detached(still_lips))
+            gate_loss = self.gate.loss(clean, noisy, other, _detached(lips), _detached(still_lips))
         if self.training:
             speech = speech * (torch.rand_like(speech[:, :1]) >= self.audio_dropout)
         with torch.autocast("cpu", enabled=self.cpu_bf16):

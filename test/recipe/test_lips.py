@@ -35,7 +35,7 @@ def narrow_whisper(tmp_path_factory):
 
 
 def run(cli, config, arguments, *options, epochs=1):
-    quick = f"{QUICK} {epochs} --num_workers 0 --use_amp false {arguments}"
+    quick = f"{QUICK} {epochs} --num_workers 0 --use_amp false --scheduler_conf warmup_steps=1 {arguments}"
     fixed = ["--stage", 11, "--nj", 1, "--test_sets", "test"]
     return cli("run", *fixed, "--asr_config", config, "--asr_args", quick, *options)
 
