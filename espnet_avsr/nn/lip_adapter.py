@@ -56,7 +56,7 @@ class _Correction(nn.Module):
 
 
 def _corrected_input(
-    correction: _Correction, lips: Stream, weight: Stream, _layer: nn.Module, inputs: tuple[Any, ...]
+    correction: nn.Module, lips: Stream, weight: Stream, _layer: nn.Module, inputs: tuple[Any, ...]
 ) -> tuple[Any, ...]:
     hidden, *others = inputs
     steps = hidden.shape[1]

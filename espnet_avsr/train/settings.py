@@ -23,7 +23,8 @@ class TaskSettings:
     @classmethod
     def of(cls, args: argparse.Namespace) -> Self:
         values = {each.name: getattr(args, each.name) for each in fields(cls)}
-        return cls(**values | {"pixels": args.pixels and Pixels(**args.pixels)})
+        values["pixels"] = Pixels(**args.pixels) if args.pixels else None
+        return cls(**values)
 
     def added_to(self, args: argparse.Namespace) -> argparse.Namespace:
         """A copy of `args` that carries these settings."""
