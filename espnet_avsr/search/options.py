@@ -17,16 +17,14 @@ _OWN_KEYS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SearchOptions:
     search: Literal["joint", "greedy", "ngram", "whisper"] = "joint"
     batch_size: int = 8
     without: Literal["audio", "video"] | None = None  # decode as if this stream were missing
     hotwords: tuple[str, ...] = ()
     hotword_weight: float = 1.0  # scales the bonus for hotwords
-    precision: Literal["auto", "int8", "fp32"] = (
-        "auto"  # auto uses fewer bits where the model and the hardware gain by it
-    )
+    precision: Literal["auto", "int8", "fp32"] = "auto"  # auto uses fewer bits where the hardware gains by it
     beam_size: int = 10
     lm_weight: float = 0.3
 

@@ -30,7 +30,7 @@ def test_search_equals_stock_espnet_alone_and_in_a_batch(beam, ctc_weight, decod
     model = model_of("train_small", decoder_conf=decoder).eval()
     lengths = torch.tensor([30, 17, 24])
     frames = 4 * torch.randn(3, 30, 96)
-    ours = beam_search(model, SearchOptions(beam, ctc_weight))
+    ours = beam_search(model, SearchOptions(beam_size=beam, ctc_weight=ctc_weight))
     together = ours(frames, x_lengths=lengths)
     for x, length, batched in zip(frames, lengths, together, strict=True):
         expected = stock_search(model, beam, ctc_weight)(x[:length])[0]
@@ -47,7 +47,7 @@ def test_shallow_fusion_equals_stock_espnet(lm):
     model = model_of("train_small").eval()
     lm = build_lm({**lm, "token_list": model.token_list}).lm.eval()
     frames, lengths = 4 * torch.randn(2, 24, 96), torch.tensor([24, 15])
-    together = beam_search(model, SearchOptions(4, lm_weight=0.8), lm)(frames, x_lengths=lengths)
+    together = beam_search(model, SearchOptions(beam_size=4, lm_weight=0.8), lm)(frames, x_lengths=lengths)
     for x, length, found in zip(frames, lengths, together, strict=True):
         expected = stock_search(model, 4, 0.3, lm)(x[:length])[0]
         assert found[0].yseq.tolist() == expected.yseq.tolist()
@@ -59,7 +59,7 @@ def test_shallow_fusion_equals_stock_espnet(lm):
 def test_a_ctc_hypothesis_scores_what_the_ctc_loss_says():
     model = model_of("train_small").eval()
     frames = 30 * torch.randn(1, 200, 96)
-    best = beam_search(model, SearchOptions(4, 1.0))(frames)[0][0]
+    best = beam_search(model, SearchOptions(beam_size=4, ctc_weight=1.0))(frames)[0][0]
     labels = best.yseq[None, 1:-1]
     log_probs = model.ctc.log_softmax(frames).transpose(0, 1).double()
     loss = torch.nn.functional.ctc_loss(log_probs, labels, [200], [labels.shape[1]], reduction="sum")
@@ -68,7 +68,7 @@ def test_a_ctc_hypothesis_scores_what_the_ctc_loss_says():
 
 def test_a_beam_wider_than_the_vocabulary_and_a_clip_with_no_stream():
     model = model_of("train_small").eval()
-    heard, empty = JointSearch(model, SearchOptions(50), ModelInfo()).decode([random_clip(model, 3200, 5), Clip()])
+    heard, empty = JointSearch(model, SearchOptions(beam_size=50), ModelInfo()).decode([random_clip(model, 3200, 5), Clip()])
     assert heard.posteriors.log_probs.shape == (10, model.vocab_size)
     assert np.exp(heard.posteriors.log_probs).sum(1) == pytest.approx(1, abs=1e-4)
     assert (empty.text, empty.posteriors) == ("", None)

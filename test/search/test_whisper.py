@@ -70,7 +70,8 @@ def test_features_are_those_of_transformers(samples, whisper, fast):
 
 def test_both_engines_give_the_words_of_transformers_alone_and_in_a_batch(whisper, fast, exact, english):
     network = whisper.network
-    ids = network.tower.net.generate(network.features(english).input_features, language="en")
+    features = network.processor.feature_extractor(english, sampling_rate=16_000, return_tensors="pt").input_features
+    ids = network.tower.net.generate(features, language="en")
     expected = [text.strip() for text in network.processor.batch_decode(ids, skip_special_tokens=True)]
     assert [each.text for each in decode(exact, english)] == expected
     assert [letters(each.text) for each in decode(exact, english, beam_size=3)] == [*map(letters, expected)]
