@@ -98,7 +98,8 @@ class Wav2Vec2(PretrainedAudio):
             masked = random_spans(batch, frames, self._mask_time_prob, _MASKED_FRAMES, values.device)
             values = torch.where(masked[:, :, None], self.tower.net.masked_spec_embed.to(values.dtype), values)
         if self._mask_feature_prob:
-            masked = random_spans(batch, channels, self._mask_feature_prob, _MASKED_CHANNELS, values.device)
+            span = min(_MASKED_CHANNELS, channels // 4)  # one span must not blank the whole of a narrow network
+            masked = random_spans(batch, channels, self._mask_feature_prob, span, values.device)
             values = values * ~masked[:, None]
         return values.clone()
 
