@@ -29,7 +29,6 @@ optim_conf: {lr: 3.0e-3, weight_decay: 0.05, betas: [0.9, 0.98]}
 scheduler_conf: {warmup_steps: 300}
 batch_size: 8
 max_epoch: 16
-use_amp: false  # layers this narrow gain little from it
 num_workers: 0
 max_cache_size: 2GB
 best_model_criterion: [[valid, loss, min]]

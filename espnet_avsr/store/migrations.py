@@ -54,6 +54,8 @@ def read_as_in_0_2(file: Path) -> dict[str, Any]:
         for encoder in (audio, audio.get("first", {}), audio.get("second", {})):
             encoder.pop("mask_time_prob", None)
             encoder.pop("mask_feature_prob", None)
+    elif name == "train_small.yaml":
+        config["use_amp"] = False
     elif name == "train_robust.yaml":
         config.pop("batch_seconds", None)
         config.pop("activation_checkpointing", None)

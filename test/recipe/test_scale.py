@@ -71,6 +71,7 @@ def test_one_step_on_two_ranks_equals_one_process_on_the_joined_batch(work, cli)
         "optim_conf": {"lr": 0.01},
         "scheduler": None,
         "batch_size": 12,
+        "use_amp": False,
     }
     config["encoder_conf"]["clock_shift"], config["grad_clip"] = 0.0, 1e6
     (work / "mine.yaml").write_text(yaml.safe_dump(config))

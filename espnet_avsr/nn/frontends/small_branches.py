@@ -60,7 +60,8 @@ class ConvLipReader(VideoBranch):
         for before, after in pairwise([3, *channels]):
             kernel = 3 if layers else 5
             layers += [nn.Conv2d(before, after, kernel, 2, kernel // 2), nn.GroupNorm(1, after), nn.ReLU(inplace=True)]
-        self.image = nn.Sequential(*layers, nn.Flatten())
+        # The last ReLU follows the flattening, where its gradient has the same memory layout as its output.
+        self.image = nn.Sequential(*layers[:-1], nn.Flatten(), nn.ReLU())
         width = self.image(torch.zeros(1, 3, image_size, image_size)[:, :, self._rows]).shape[1]
         self.project = nn.Linear(width, size)
         self.context = TemporalConvolutions(size, blocks, dropout_rate)
