@@ -26,6 +26,7 @@ from espnet_avsr.train.schedule import LinearDecay
 
 _CHECKPOINT = "checkpoint.pth"
 PREVIOUS = "checkpoint.previous.pth"
+_SECONDS_BETWEEN_CURVES = 120  # drawing them takes a second or two, which is a tenth of a small model's epoch
 
 
 @dataclass
@@ -36,6 +37,7 @@ class AvsrTrainerOptions(TrainerOptions):
 class AvsrTrainer(Trainer):
     _epoch_started = 0.0
     _training_summary = ""
+    _curves_due = 0.0  # the time at which the curves are next drawn; infinite if they are turned off
 
     @classmethod
     def build_options(cls, args: argparse.Namespace) -> AvsrTrainerOptions:
@@ -44,6 +46,7 @@ class AvsrTrainer(Trainer):
     @classmethod
     def run(cls, model: Any, train_iter_factory: Any, trainer_options: AvsrTrainerOptions, **others: Any) -> None:
         try_largest_batch(model, train_iter_factory, Path(trainer_options.train_shape_file[0]), trainer_options.use_amp)
+        cls._curves_due = 0.0 if trainer_options.use_matplotlib else math.inf
         super().run(model=model, train_iter_factory=train_iter_factory, trainer_options=trainer_options, **others)
 
     @classmethod
@@ -89,6 +92,16 @@ class AvsrTrainer(Trainer):
                 dev += f", CTC CER {_mean(reporter, 'cer_ctc'):.1%}"
             left = duration(seconds * (options.max_epoch - epoch))
             print(f"  epoch {epoch}/{options.max_epoch}: {cls._training_summary}; {dev}; {left} left", file=sys.stderr)
+            cls._schedule_curves(options, may_be_last=epoch == options.max_epoch or options.patience is not None)
+
+    @classmethod
+    def _schedule_curves(cls, options: Any, may_be_last: bool) -> None:
+        """Tells ESPnet whether to draw the curves after this epoch."""
+        if cls._curves_due == math.inf:
+            return
+        options.use_matplotlib = may_be_last or time.perf_counter() >= cls._curves_due
+        if options.use_matplotlib:
+            cls._curves_due = time.perf_counter() + _SECONDS_BETWEEN_CURVES
 
     @classmethod
     def plot_attention(
