@@ -12,7 +12,11 @@ base_lora_conf:  # further changes to base_conf under `tune_base: lora`
   optim_conf: {lr: 5.0e-4}
 
 lip_reader: null  # an experiment or a pack; with null, and no frontend_conf.video, this run trains one
-lip_reader_conf: {config: train_small_video_only.yaml, max_epoch: 40}
+lip_reader_conf:
+  config: train_small_video_only.yaml
+  max_epoch: 40
+  scheduler: linear_decay
+  scheduler_conf: {warmup_steps: 200}
 
 # The adapter learns only from noisy sound. The gate is shown each utterance without the noise too.
 augment_conf:
