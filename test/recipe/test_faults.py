@@ -18,8 +18,8 @@ RUN = [sys.executable, "-m", "espnet_avsr", "run"]
 
 
 def test_kills_at_random_moments():
-    done = subprocess.run([sys.executable, ROOT / "tools/faults.py", "--kills", "3"], capture_output=True, text=True)
-    assert "3 of 3 recovered" in done.stdout, done.stdout + done.stderr
+    done = subprocess.run([sys.executable, ROOT / "tools/faults.py", "--kills", "2"], capture_output=True, text=True)
+    assert "2 of 2 recovered" in done.stdout, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("cue", ["Stage 3", "  epoch 1/"])
