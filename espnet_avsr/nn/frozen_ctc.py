@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import ctc_loss
 
 from espnet_avsr.media.source import FRAME_RATE, SAMPLE_RATE
 from espnet_avsr.nn.frontends.branch import AudioBranch
@@ -48,6 +49,7 @@ class FrozenCtc(AdaptableNetwork):
     def __init__(self, branch: AudioBranch, token_list: Sequence[str], input_floor: float | None) -> None:
         super().__init__()
         self.branch = branch
+        self.output = nn.Identity()  # where the adapter corrects the head's input
         self.head = nn.Linear(branch.size, len(token_list))
         self.token_list = token_list
         self.input_floor = input_floor
@@ -62,14 +64,32 @@ class FrozenCtc(AdaptableNetwork):
         self.requires_grad_(False)
 
     def adapter_sites(self) -> list[tuple[nn.Module, int]]:
-        return [(layer, net.config.hidden_size) for net in self.parts().encoders for layer in net.encoder.layers]
+        layers = [(layer, net.config.hidden_size) for net in self.parts().encoders for layer in net.encoder.layers]
+        return [*layers, (self.output, self.branch.size)]
+
+    def adapter_loss(self, encoded: Tensor, target: Tensor, lengths: Tensor) -> Tensor:
+        """The CTC loss for each of the tokens that the base finds in the clean sound.
+
+        A squared error would not do. A CTC model emits a token on one frame, the lips cannot tell which, and the mean
+        over the possible frames is a blank.
+        """
+        blank = self.token_list.index(BLANK)
+        transcripts = []
+        for best_path, length in zip(self.ctc_log_probs(target).argmax(2), lengths.tolist(), strict=True):
+            tokens = best_path[:length].unique_consecutive()
+            transcripts.append(tokens[tokens != blank])
+        token_counts = lengths.new_tensor([len(tokens) for tokens in transcripts])
+        log_probs = self.ctc_log_probs(encoded).transpose(0, 1)
+        loss = ctc_loss(log_probs, torch.cat(transcripts), lengths, token_counts, blank, reduction="sum")
+        return loss / token_counts.sum().clamp(min=1)
 
     def encode(self, speech: Tensor, speech_lengths: Tensor, **_: Tensor) -> tuple[Tensor, Tensor]:
         encoded = self.encode_stream(Stream(speech, length_mask(speech_lengths, speech.shape[1]), SAMPLE_RATE))
         return encoded.values, encoded.mask.sum(1)
 
     def encode_stream(self, sound: Stream) -> Stream:
-        return self.branch.features(sound if self.input_floor is None else sound.standardised(self.input_floor))
+        features = self.branch.features(sound if self.input_floor is None else sound.standardised(self.input_floor))
+        return features.with_values(self.output(features.values))
 
     def ctc_log_probs(self, encoded: Tensor) -> Tensor:
         return self.head(encoded).float().log_softmax(2)

@@ -30,6 +30,10 @@ class AdaptableNetwork(Network):
     def freeze(self) -> None:
         """Keep every weight as it is, and out of checkpoints where it can be loaded by name."""
 
+    @abstractmethod
+    def adapter_loss(self, encoded: Tensor, target: Tensor, lengths: Tensor) -> Tensor:
+        """How far the corrected encoder's output (B, T, D) is from `target`, its output for the clean sound."""
+
 
 class NetworkWithLips(Network):
     """The base never changes, and always runs in eval mode."""
@@ -73,7 +77,7 @@ class NetworkWithLips(Network):
 
 
 class LipAdapterNetwork(NetworkWithLips):
-    """The adapter learns to give, from noisy sound and the lips, what the base's encoder gives for the clean sound.
+    """The adapter learns to give, from noisy sound and the lips, what the base gives for the clean sound.
 
     That needs no transcript and no decoder, and does not teach the base the training set's vocabulary.
 
@@ -143,7 +147,10 @@ class LipAdapterNetwork(NetworkWithLips):
             # The gate is held open, so that the adapter learns from every utterance.
             with self.adapter.attached(self.adapted_layers, lips, lips.mask.float()):
                 encoded = self.base.encode(speech=speech, speech_lengths=speech_lengths)[0]
-        adapter_loss = _unexplained_variance(encoded, target, lengths)
+        if lengths.sum() > 1:
+            adapter_loss = self.base.adapter_loss(encoded.float(), target.float(), lengths)
+        else:  # no utterance of the batch has sound
+            adapter_loss = 0 * encoded.sum()
         losses = {"loss": adapter_loss + gate_loss, "loss_adapter": adapter_loss, "loss_gate": gate_loss}
         stats = {name: loss.detach()[None] for name, loss in losses.items()}
         return losses["loss"][None], stats, speech_lengths.new_tensor([len(speech)])
@@ -169,12 +176,3 @@ def _samples(speech: Tensor, lengths: Tensor) -> Stream:
 
 def _detached(stream: Stream) -> Stream:
     return stream.with_values(stream.values.detach())
-
-
-def _unexplained_variance(encoded: Tensor, target: Tensor, lengths: Tensor) -> Tensor:
-    """The mean squared error over the target's variance, which puts the loss of every base on one scale."""
-    inside = length_mask(lengths, target.shape[1])
-    if inside.sum() < 2:  # no utterance of the batch has sound
-        return 0 * encoded.sum()
-    encoded, target = encoded[inside].float(), target[inside].float()
-    return (encoded - target).square().mean() / target.var(0).mean()

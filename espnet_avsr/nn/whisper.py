@@ -12,6 +12,7 @@ from espnet_avsr.io.hub import from_pretrained
 from espnet_avsr.media.source import ENCODER_RATE, SAMPLE_RATE
 from espnet_avsr.nn.lip_network import AdaptableNetwork
 from espnet_avsr.nn.pretrained import PretrainedNetwork
+from espnet_avsr.nn.stream import length_mask
 from espnet_avsr.text.tokens import UNKNOWN, joined
 
 _IGNORED_LABEL = -100
@@ -88,6 +89,12 @@ class WhisperNetwork(AdaptableNetwork):
     def adapter_sites(self) -> list[tuple[nn.Module, int]]:
         encoder = self.tower.net.model.encoder
         return [(module, encoder.config.d_model) for module in (*encoder.layers, encoder.layer_norm)]
+
+    def adapter_loss(self, encoded: Tensor, target: Tensor, lengths: Tensor) -> Tensor:
+        """The mean squared error over the target's variance, which puts the loss of every Whisper on one scale."""
+        inside = length_mask(lengths, target.shape[1])
+        encoded, target = encoded[inside], target[inside]
+        return (encoded - target).square().mean() / target.var(0).mean()
 
     def _labels(self, text: Tensor, speech_lengths: Tensor, utt_id: Sequence[str]) -> Tensor:
         """Whisper's tokens (B, L) for the recipe's, with the prompt and the end token."""

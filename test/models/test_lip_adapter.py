@@ -52,6 +52,20 @@ def test_an_utterance_does_not_depend_on_its_batch(towers):
         torch.testing.assert_close(in_batch, encoded(network, [clip])[0], atol=1e-4, rtol=1e-4)
 
 
+def test_the_ctc_forms_loss_prefers_a_token_that_comes_late_to_a_blank(towers):
+    base = adapted(towers, threshold=0.0).base
+    base.head.weight.copy_(10 * torch.eye(*base.head.weight.shape))
+    base.head.bias.zero_()
+
+    def emitting(*tokens):
+        return torch.eye(base.head.in_features)[[TOKENS.index(token) for token in tokens]][None]
+
+    target, lengths = emitting("а", "<blank>", "б", "<blank>", "в"), torch.tensor([4])  # the last frame is padding
+    late = emitting("<blank>", "а", "<blank>", "б", "г")
+    assert base.adapter_loss(late, target, lengths) < 0.01
+    assert base.adapter_loss(emitting(*["<blank>"] * 5), target, lengths) > 5
+
+
 def bursts(rng, count):
     """A tone that goes on and off at random, as samples, and as lip features that follow it."""
     is_on = torch.from_numpy(rng.random((count, 10)) < 0.5).repeat_interleave(3, 1).float()

@@ -1,4 +1,4 @@
-# wav2vec2-base with the lip adapter, cut to ten minutes of one core: 400 utterances for the base, 640 for the adapter.
+# wav2vec2-base with the lip adapter, cut to 12 minutes of one core: 400 utterances for the base, 1,200 for the adapter.
 # That is too few for a new gate, so the README takes the gate and the lip reader from train_lips_whisper.yaml's model.
 base: ../../../../conf/tuning/train_lips_ctc.yaml
 frontend_conf:
@@ -12,9 +12,9 @@ base_conf:
   max_epoch: 1
   num_workers: 0
 
-optim_conf: {lr: 2.0e-3}
+optim_conf: {lr: 1.5e-3}
 scheduler_conf: {warmup_steps: 16}
 batch_size: 4
-num_iters_per_epoch: 160
+num_iters_per_epoch: 300
 max_epoch: 1
 num_workers: 0
