@@ -30,7 +30,7 @@ class LipGate(nn.Module):
     """
 
     def __init__(
-        self, lip_size: int, size: int = 64, noise_threshold: float = -3.0, agreement_threshold: float = -1.5
+        self, lip_size: int, size: int = 64, noise_threshold: float = 0.0, agreement_threshold: float = -1.5
     ) -> None:
         super().__init__()
         self.noise_threshold = noise_threshold

@@ -5,6 +5,6 @@ frontend_conf:
 base_conf: {config: train_small_whisper.yaml}
 optim_conf: {lr: 3.0e-3}
 scheduler_conf: {warmup_steps: 70}
-max_epoch: 8
+max_epoch: 14
 num_workers: 0
 max_cache_size: 2GB
