@@ -6,21 +6,29 @@ from torch import Tensor, nn
 from espnet_avsr.media.source import ENCODER_RATE
 from espnet_avsr.nn.stream import Stream
 
+_FEATURE_FLOOR = 1e-2  # of the features' standard deviation, so that features that never change are not amplified
+
 
 class Embedding(nn.ModuleDict):
     """Each stream projected to `size`, plus its position. A position is a time, so both streams use the same codes.
 
     In training, `clock_shift` adds a random offset of up to that many seconds to an utterance's positions. Without it,
     on a small corpus of similar sentences, CTC learns to emit words at fixed times and not where they are spoken.
+
+    `standardize` gives each utterance's features zero mean and unit variance. Those of a pretrained network can vary
+    several times less than the position codes, and training then takes many epochs to find them.
     """
 
-    def __init__(self, input_sizes: dict[str, int], size: int, dropout: float, clock_shift: float) -> None:
+    def __init__(
+        self, input_sizes: dict[str, int], size: int, dropout: float, clock_shift: float, standardize: bool
+    ) -> None:
         if size % 2:
             raise ValueError("output_size must be even")
         super().__init__({name: nn.Linear(width, size) for name, width in input_sizes.items()})
         self._size = size
         self._dropout = dropout
         self._clock_shift = clock_shift
+        self._standardize = standardize
 
     def forward(self, streams: dict[str, Stream]) -> list[Stream]:
         start = torch.zeros_like(next(iter(streams.values())).mask[:, :1], dtype=torch.float32)
@@ -32,6 +40,8 @@ class Embedding(nn.ModuleDict):
         seconds = start + (torch.arange(stream.mask.shape[1], device=start.device).float() + 0.5) / stream.rate
         frequencies = ENCODER_RATE * 1e4 ** -(torch.arange(0, self._size, 2, device=start.device) / self._size)
         angles = seconds[:, :, None] * frequencies
+        if self._standardize:
+            stream = stream.standardised(_FEATURE_FLOOR)
         values = linear(stream.zeroed()) + torch.cat([angles.sin(), angles.cos()], 2)
         return stream.with_values(nn.functional.dropout(values, self._dropout, self.training))
 

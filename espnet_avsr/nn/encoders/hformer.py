@@ -30,12 +30,13 @@ class BiModalHformer(Fusion):
         cross_modal: bool = True,
         early_fusion: bool = False,
         clock_shift: float = 0.0,
+        standardize_input: bool = False,
     ) -> None:
         super().__init__()
         input_sizes = input_size.of_streams
         self.size = size = output_size
         self.depth = num_blocks
-        self.embed = Embedding(input_sizes, size, dropout_rate, clock_shift)
+        self.embed = Embedding(input_sizes, size, dropout_rate, clock_shift, standardize_input)
         self.join = nn.Linear(len(input_sizes) * size, size) if early_fusion else None
         names = ["joined"] if early_fusion else list(input_sizes)
         shape = (size, attention_heads, linear_units, dropout_rate, history, cross_modal and len(names) == 2)

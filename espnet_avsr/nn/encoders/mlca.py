@@ -1,4 +1,4 @@
-"""The fusion of MLCA-AVSR (Wang et al., 2024): cross-attention at several layer_outputs of two encoders."""
+"""The fusion of MLCA-AVSR (Wang et al., 2024): cross-attention at several depths of two encoders."""
 
 from typing import Any
 
@@ -26,12 +26,13 @@ class Mlca(Fusion):
         layers_per_block: int = 1,
         dropout_rate: float = 0.3,
         clock_shift: float = 0.0,
+        standardize_input: bool = False,
     ) -> None:
         super().__init__()
         input_sizes = input_size.of_streams
         self.size = output_size
         self.depth = num_blocks
-        self.embed = Embedding(input_sizes, output_size, dropout_rate, clock_shift)
+        self.embed = Embedding(input_sizes, output_size, dropout_rate, clock_shift, standardize_input)
         shape = (output_size, attention_heads, linear_units, dropout_rate, layers_per_block, len(input_sizes) == 2)
         self.blocks: Any = nn.ModuleList(
             nn.ModuleList(_StreamBlock(*shape) for _ in input_sizes) for _ in range(num_blocks)
