@@ -9,6 +9,7 @@ from espnet_avsr.corpus.data_dir import media_table
 from espnet_avsr.corpus.sets import is_held_out
 from espnet_avsr.curation.erase_in_corpus import files_beside
 from espnet_avsr.curation.erasure import Erasure, Target
+from espnet_avsr.io.cache import LEXICON, cached_entries
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text
 from espnet_avsr.io.ownership import BACKUPS
@@ -135,7 +136,9 @@ class WorkdirSearch:
         """Subword tokens and the word n-gram spell out words of the transcripts, and are quick to make again."""
         marks = marks_of(self.target)
         models = [file.parent for file in self._in_results(TRAINED_ON) if marks & Marks(file).read()]
-        self.erasure.remove |= {model for model in models if model.name == self.work.ngram.name}
+        if ngrams := {model for model in models if model.name == self.work.ngram.name}:
+            # The cache does not record which n-gram each of its word lists came from.
+            self.erasure.remove |= {*ngrams, *cached_entries(LEXICON)}
         self.erasure.models = [model for model in models if model.name != self.work.ngram.name]
         if was_trained_on or models:
             self.erasure.remove |= {copy.parent for copy in self._in_results(f"{SEARCH}/{NGRAM}")}

@@ -13,10 +13,17 @@ from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import noticing_a_full_disk
 
 MAX_BYTES = 10 * 2**30  # past this, the entries that have been unused for longest are deleted
+LEXICON = "lexicon"  # the kind of entry that spells out words
+_CONVERTED = "converted"
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "espnet-avsr")
+
+
+def cached_entries(kind: str) -> list[Path]:
+    """The folders that `load_cached` has made for this kind of thing."""
+    return sorted((cache_folder() / _CONVERTED).glob(f"{kind}-*"))
 
 
 def files_key(files: Iterable[Path]) -> str:
@@ -27,12 +34,12 @@ def files_key(files: Iterable[Path]) -> str:
         return digest([remembered_digest(file) for file in files])
 
 
-def load_cached[T](key: str, make: Callable[[Path], None], load: Callable[[Path], T]) -> T:
+def load_cached[T](kind: str, key: str, make: Callable[[Path], None], load: Callable[[Path], T]) -> T:
     """`load` of the folder that `make` has filled, now or on an earlier call with this key.
 
     An entry that does not load is made again. If the cache cannot be written, a temporary folder takes its place.
     """
-    entry = cache_folder() / "converted" / key
+    entry = cache_folder() / _CONVERTED / f"{kind}-{key}"
     if entry.is_dir():
         with contextlib.suppress(OSError):
             os.utime(entry)

@@ -90,7 +90,7 @@ class PretrainedCtc(Model):
         if (parts := plain_parts(self.network.net)) is None:
             return None
         key = digest(GRAPHS_VERSION, files_key(self._weight_files()))
-        int8 = load_cached(f"wav2vec2-{key}", partial(write_graphs, parts), Int8Wav2Vec2)
+        int8 = load_cached("wav2vec2", key, partial(write_graphs, parts), Int8Wav2Vec2)
 
         def log_probs(clips: Sequence["Clip"]) -> list["np.ndarray"]:
             return [int8.log_probs(clip.sound) for clip in clips]

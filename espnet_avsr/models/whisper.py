@@ -85,7 +85,7 @@ class Whisper(TrainableModel):
         settings = self.config["frontend_conf"]["audio"]
         window = self.config["longest"] if settings.get("window") == "training" else None
         key = digest(GRAPHS_VERSION, window, files_key(self._source_files(settings["name"])))
-        engine = load_cached(f"whisper-{key}", make, OnnxEngine)
+        engine = load_cached("whisper", key, make, OnnxEngine)
         vars(self).pop("network", None)  # frees the float32 weights, if the conversion has loaded them
         return engine
 

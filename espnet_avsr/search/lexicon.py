@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from espnet_avsr.io.cache import files_key, load_cached
+from espnet_avsr.io.cache import LEXICON, files_key, load_cached
 from espnet_avsr.io.digest import digest
 from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, shown
@@ -67,7 +67,7 @@ class Lexicon:
         load = partial(self._load, word_lm, hot_words)
         if (word_lm.lexicon or word_lm.lm).stat().st_size >= _MIN_CACHED_BYTES:
             key = digest(_CACHE_VERSION, speller.key, files_key(word_lm.files))
-            hot_ids = load_cached(f"lexicon-{key}", make, load)
+            hot_ids = load_cached(LEXICON, key, make, load)
         else:
             with tempfile.TemporaryDirectory() as scratch:
                 make(Path(scratch))

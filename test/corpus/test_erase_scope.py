@@ -5,6 +5,9 @@ import shutil
 import pytest
 from small_corpora import ids_of, put_sound, put_speakers, sets_of
 
+from espnet_avsr.search import lexicon
+from espnet_avsr.search.options import WordLm
+
 SPEAKERS = ["01", "02", "03", "04", "05"]
 
 
@@ -108,11 +111,15 @@ def test_their_rows_go_from_a_table_of_transcripts(stage_1, cli, tmp_path):
     assert (corpus / "texts.csv").read_bytes() == "\ufefffile;text\r\nb/1.wav;сөз\r\n".encode()
 
 
-def test_a_name_goes_from_the_subword_tokens_and_the_ngram(stage_1, cli, tmp_path):
+def test_a_name_goes_from_the_subword_tokens_and_the_ngram(stage_1, cli, tmp_path, monkeypatch):
     corpus = put_speakers(tmp_path / "c", "train/a", "dev/c", "test/d")
     put_speakers(corpus, "train/b", text="гүлжан гүлжан")
     cli("run", "--corpus", corpus, "--stop-stage", 9, "--token_type", "bpe", "--nbpe", 28, "--use_ngram", "--nj", 1)
     assert "гүлжан" in next(tmp_path.glob("data/token_list/*/tokens.txt")).read_text("utf-8")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(lexicon, "_MIN_CACHED_BYTES", 0)
+    lexicon.Lexicon(WordLm.in_folder(tmp_path / "exp/ngram"), lexicon.Speller([*"гүлжан", "<space>"], None), ())
+    assert "гүлжан" in next(tmp_path.glob("cache/*/*/*/words.txt")).read_text("utf-8")
     cli("corpus", "erase", "--speaker", "b", "--yes")
     assert [file for file, data in contents(tmp_path).items() if "гүлжан".encode() in data] == []
 
