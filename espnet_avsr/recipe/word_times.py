@@ -7,6 +7,7 @@ from pathlib import Path
 from espnet_avsr.corpus.data_dir import read_data_dir
 from espnet_avsr.corpus.utterance import Utterance
 from espnet_avsr.io.digest import digest
+from espnet_avsr.io.progress import progress
 from espnet_avsr.io.tables import read_table
 from espnet_avsr.recipe.plan import Plan
 from espnet_avsr.recipe.step import Step, stamp_of
@@ -38,7 +39,8 @@ def _fit(plan: Plan, folder: Path) -> None:
     assert isinstance(search, CtcSearch)
     token_ids = read_table(plan.stats_dir / "train" / "token_int")
     examples = []
-    for batch in batched(_sample(plan), search.batch_size):
+    sample = _sample(plan)
+    for batch in batched(progress(sample, len(sample), "aligning, for word times"), search.batch_size):
         clips = [load(utterance.source, True, search.info.pixels) for utterance in batch]
         for utterance, clip, posteriors in zip(batch, clips, search.posteriors(clips), strict=True):
             if posteriors:

@@ -68,7 +68,9 @@ def test_a_ctc_hypothesis_scores_what_the_ctc_loss_says():
 
 def test_a_beam_wider_than_the_vocabulary_and_a_clip_with_no_stream():
     model = model_of("train_small").eval()
-    heard, empty = JointSearch(model, SearchOptions(beam_size=50), ModelInfo()).decode([random_clip(model, 3200, 5), Clip()])
+    heard, empty = JointSearch(model, SearchOptions(beam_size=50), ModelInfo()).decode(
+        [random_clip(model, 3200, 5), Clip()]
+    )
     assert heard.posteriors.log_probs.shape == (10, model.vocab_size)
     assert np.exp(heard.posteriors.log_probs).sum(1) == pytest.approx(1, abs=1e-4)
     assert (empty.text, empty.posteriors) == ("", None)
