@@ -7,7 +7,7 @@ systems:
   audio_only:
     asr_config: ../tuning/train_small_audio_only.yaml
     # The learning rate falls to zero, so that each system has settled when it is scored.
-    asr_args: &longer --max_epoch 40 --scheduler linear_decay --scheduler_conf warmup_steps=200
+    asr_args: &longer --max_epoch 30 --scheduler linear_decay --scheduler_conf warmup_steps=200
   video_only: {asr_config: ../tuning/train_small_video_only.yaml, asr_args: *longer}
   whisper: {title: Whisper-tiny, asr_config: ../tuning/train_small_whisper.yaml}
   avhubert: {asr_config: ../tuning/train_small_avhubert.yaml, asr_args: *longer}
