@@ -12,4 +12,4 @@ tools/.bootstrap/biome/node_modules/.bin/biome check --error-on-warnings espnet_
 lint-imports
 mypy
 python -m compileall -q espnet_avsr # many tests start the command, and Python may be set not to keep its bytecode
-OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist loadfile "$@"
+OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist worksteal "$@"
