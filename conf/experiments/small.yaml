@@ -16,4 +16,5 @@ systems:
   hierarchical_only: {asr_config: ../tuning/train_small_hierarchical_only.yaml, asr_args: *longer}
   cross_modal_only: {asr_config: ../tuning/train_small_cross_modal_only.yaml, asr_args: *longer}
   full: {asr_config: ../tuning/train_small.yaml, asr_args: *longer}
-  bpe: {asr_config: ../tuning/train_small.yaml, asr_args: *longer, nbpe: 80}
+  # With 80 tokens most of GRID's words are one token each, and so small a corpus does not teach CTC where those lie.
+  bpe: {asr_config: ../tuning/train_small.yaml, asr_args: *longer, nbpe: 45}
