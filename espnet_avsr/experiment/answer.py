@@ -69,7 +69,8 @@ def _verdict(findings: Findings, condition: str) -> str:
     opening = where[0].upper() + where[1:]
     if not others:
         return f"{opening}, no system is best: all have {lowest:.2f}% WER."
-    titles = " and ".join(map(findings.design.title, best))
+    *first_titles, last_title = map(findings.design.title, best)
+    titles = f"{', '.join(first_titles)} and {last_title}" if first_titles else last_title
     verb = "is best" if len(best) == 1 else "are equally best"
     rivals = [system for system in others if system in (others[0], findings.design.baseline)]
     leads = " and ".join(_lead(findings, best[0], rival, condition) for rival in rivals)
