@@ -2,7 +2,7 @@
 seeds: [0]
 options: {corpus_layout: grid, lang: en, split: utterance}
 systems:
-  audio_only: {title: "Whisper-tiny, sound alone", asr_config: train_whisper_tiny.yaml}
+  audio_only: {title: Audio-only Whisper-tiny, asr_config: train_whisper_tiny.yaml}
   flamingo: {title: Whisper-Flamingo, asr_config: train_whisper_flamingo.yaml}
   small: {title: Small BiModalHformer, asr_config: train_grid.yaml}
   adapter: {title: Whisper-tiny with the lip adapter, asr_config: train_lips_whisper.yaml}
