@@ -38,7 +38,8 @@ def wer_against_snr(labels: Sequence[str], curves: Mapping[str, Sequence[Number]
     axes.set_yscale("symlog", linthresh=_LINEAR_BELOW_WER, linscale=0.4)
     lowest = min(rate.mean - (rate.deviation or 0) for rates in curves.values() for rate in rates)
     bottom = max((tick for tick in _WER_TICKS if tick < lowest), default=0)
-    _, top = axes.get_ylim()
+    _, highest = axes.get_ylim()
+    top = min((tick for tick in _WER_TICKS if tick >= highest), default=highest)
     axes.set_ylim(bottom, top)
     ticks = [tick for tick in _WER_TICKS if bottom <= tick <= top]
     axes.set_yticks(ticks, [str(tick) for tick in ticks])
