@@ -105,6 +105,7 @@ class StandIns:
         _write_checkout(work)
 
     def _train(self) -> None:
+        (self.work / "talk.srt").unlink()  # these pages write it, and `transcribe` keeps a person's file
         for name in ("corpus", "other_corpus"):
             shutil.copytree(self.folder / "demo", self.work / name)
         command = ["./run.sh", "--corpus", "corpus", "--stop_stage", "14"]
