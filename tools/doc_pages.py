@@ -32,6 +32,8 @@ NOT_RUN = {
     "--scheduler": "it needs a Dask cluster or Slurm",
     "espnet-avsr serve": "it runs until it is stopped; the tests start a server",
     "curl ": "it needs a running server",
+    "vsr_trlrs3_base.pth": "it needs auto_avsr's weights",
+    "--model OWNER/NAME": "it needs a model that the reader has published",
     "hf upload": "it publishes a model",
 }
 

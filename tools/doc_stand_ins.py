@@ -40,6 +40,8 @@ _PLACEHOLDERS = {
     "other.zip": "exp/asr_<tag>/asr_<tag>.zip",
     "NAME": RECOGNISER,
     "openai/whisper-large-v3-turbo": RECOGNISER,
+    "shyngys879/kazakh-whisper-large-v3-turbo": RECOGNISER,
+    "interview.mp4": "raw/interview.mp4",
     "REF": "ref.txt",
     "HYP": "hyp.txt",
     "HYP_A": "hyp.txt",
@@ -55,6 +57,8 @@ class StandIns:
     def start_page(self, page: Path) -> None:
         """Fills `work` with the inputs, and for most pages with a corpus and a model trained on it."""
         self._restore("inputs" if page.name in PAGES_WITH_NO_CORPUS else "trained")
+        if page.name == "README.md":  # it writes this file, and `transcribe` keeps one that a person has made
+            (self.work / "talk.srt").unlink()
 
     def completed(self, command: Command) -> str:
         """The command as it is run: with a name for each placeholder, and a model where it would use the default."""
@@ -102,10 +106,10 @@ class StandIns:
         for name, words in {"ref": "бір екі үш", "hyp": "бір екі төрт"}.items():
             write_lines(work / f"{name}.txt", [f"{speaker}-1 {words}" for speaker in SPEAKERS])
             write_lines(work / f"{name}.trn", [f"{words} ({speaker}-1)" for speaker in SPEAKERS])
+        write_lines(work / "names.txt", ["Қызылорда"])
         _write_checkout(work)
 
     def _train(self) -> None:
-        (self.work / "talk.srt").unlink()  # these pages write it, and `transcribe` keeps a person's file
         for name in ("corpus", "other_corpus"):
             shutil.copytree(self.folder / "demo", self.work / name)
         command = ["./run.sh", "--corpus", "corpus", "--stop_stage", "14"]
