@@ -6,7 +6,7 @@ options: {roi_size: 96, sync: false, max_wav_duration: 20}
 systems:
   audio_only:
     asr_config: ../tuning/train_small_audio_only.yaml
-    # The learning rate falls to zero, so that each system has settled when it is scored.
+    # These options are shared by the systems below. The learning rate falls to zero at the last epoch.
     asr_args: &longer --max_epoch 30 --scheduler linear_decay --scheduler_conf warmup_steps=200
   video_only: {asr_config: ../tuning/train_small_video_only.yaml, asr_args: *longer}
   whisper: {title: Whisper-tiny, asr_config: ../tuning/train_small_whisper.yaml}
@@ -16,5 +16,5 @@ systems:
   hierarchical_only: {asr_config: ../tuning/train_small_hierarchical_only.yaml, asr_args: *longer}
   cross_modal_only: {asr_config: ../tuning/train_small_cross_modal_only.yaml, asr_args: *longer}
   full: {asr_config: ../tuning/train_small.yaml, asr_args: *longer}
-  # With 80 tokens most of GRID's words are one token each, and so small a corpus does not teach CTC where those lie.
+  # Few tokens, so that they are parts of words. On a corpus as small as GRID, CTC learns whole words slowly.
   bpe: {asr_config: ../tuning/train_small.yaml, asr_args: *longer, nbpe: 45}

@@ -70,8 +70,8 @@ class FrozenCtc(AdaptableNetwork):
     def adapter_loss(self, encoded: Tensor, target: Tensor, lengths: Tensor) -> Tensor:
         """The CTC loss for each of the tokens that the base finds in the clean sound.
 
-        A squared error would not do. A CTC model emits a token on one frame, the lips cannot tell which, and the mean
-        over the possible frames is a blank.
+        A squared error would not do. A CTC model emits each token on a single frame, and the lips do not show which
+        frame that is. The output with the least squared error is then a blank on every frame.
         """
         blank = self.token_list.index(BLANK)
         transcripts = []
