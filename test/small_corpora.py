@@ -1,5 +1,6 @@
 """Corpora of short noises, for tests that only need files that differ."""
 
+import re
 import shutil
 import zlib
 
@@ -8,13 +9,21 @@ import soundfile
 
 from espnet_avsr.io.tables import read_table
 
+TEST_FOLDER = re.compile(r".*/pytest-\d+/(popen-gw\d+/)?[^/]+/")
+
+
+def random_tones(seed, seconds=0.5):
+    rng = np.random.default_rng(zlib.crc32(str(seed).encode()))
+    loudness = np.repeat(rng.uniform(0.05, 0.5, round(seconds * 50)), 320)
+    return loudness * np.sin(np.cumsum(np.repeat(rng.uniform(0.05, 1.0, round(seconds * 50)), 320)))
+
 
 def put_sound(path, seed=None, seconds=0.5):
+    """By default the sound depends on the path below the test's own folder, so it is the same in every run."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    rng = np.random.default_rng(zlib.crc32(str(path if seed is None else seed).encode()))
-    loudness = np.repeat(rng.uniform(0.05, 0.5, round(seconds * 50)), 320)
-    sound = loudness * np.sin(np.cumsum(np.repeat(rng.uniform(0.05, 1.0, round(seconds * 50)), 320)))
-    soundfile.write(path, sound, 16_000)
+    if seed is None:
+        seed = TEST_FOLDER.sub("", str(path))
+    soundfile.write(path, random_tones(seed, seconds), 16_000)
 
 
 def put_speakers(root, *folders, clips=2, text="бір сөз"):

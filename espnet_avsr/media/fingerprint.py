@@ -14,7 +14,7 @@ MAX_LENGTH_DIFFERENCE_SECONDS = 0.15
 _BANDS = 10  # those up to 3 kHz, which every codec keeps
 _STEPS = 48
 _LOUD_SHARE_OF_PEAK = 0.2
-_NEARBY_SHARES_OF_PEAK = (0.15, 0.175, _LOUD_SHARE_OF_PEAK, 0.225, 0.26)
+_NEARBY_SHARES_OF_PEAK = (0.15, 0.175, 0.225, 0.26)
 _SAME_POSITION_SECONDS = 0.01
 
 
@@ -31,8 +31,12 @@ class Fingerprint:
 
     @classmethod
     def variants(cls, sound: np.ndarray) -> list["Fingerprint"]:
-        """Those that `of` may give for a copy. Coding changes the peaks a little, and so which moments are loud."""
-        starts, ends = zip(*(_loud_part(sound, share) for share in _NEARBY_SHARES_OF_PEAK), strict=True)
+        """What `of` gives for this sound, and then what it may give for a copy that was coded again.
+
+        Coding changes the peaks a little, and so which moments are loud.
+        """
+        shares = (_LOUD_SHARE_OF_PEAK, *_NEARBY_SHARES_OF_PEAK)
+        starts, ends = zip(*(_loud_part(sound, share) for share in shares), strict=True)
         return [cls._of_part(sound[start:end]) for start in _distinct(starts) for end in _distinct(ends) if start < end]
 
     @classmethod
@@ -54,10 +58,10 @@ def twins(prints: Mapping[str, Fingerprint]) -> Iterator[tuple[str, str]]:
 
 
 def _distinct(positions: Iterable[int]) -> list[int]:
-    """One of each group of sample positions that are too close for a fingerprint to differ."""
+    """The first of each group of sample positions that are so close that their fingerprints differ little."""
     kept: list[int] = []
-    for position in sorted(positions):
-        if not kept or position - kept[-1] > _SAME_POSITION_SECONDS * SAMPLE_RATE:
+    for position in positions:
+        if all(abs(position - other) > _SAME_POSITION_SECONDS * SAMPLE_RATE for other in kept):
             kept.append(position)
     return kept
 

@@ -8,10 +8,10 @@ import pytest
 import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
-from small_corpora import move, put_sound, put_speakers
+from small_corpora import move, put_sound, put_speakers, random_tones
 from tiny import QUICK, SMALL, TINY
 
-from espnet_avsr.corpus.same_recordings import signature
+from espnet_avsr.corpus.same_recordings import Signatures, matches, signature
 from espnet_avsr.io.tables import read_table, write_table
 from espnet_avsr.media.fingerprint import Fingerprint
 from espnet_avsr.media.sound import read_sound
@@ -95,6 +95,15 @@ def test_a_pretrained_network_from_a_model_that_saw_the_test_set_is_refused(towe
     move(corpus / "train/b", corpus / "test/b")
     refusal = cli.refused("run", *options, "--asr_args", arguments + str(tmp_path / "exp/asr_first"))
     assert "asr_first was trained on 2 of the 4 utterances of test" in refusal
+
+
+@given(st.integers(0, 10_000), st.sampled_from([0.5, 1, 3]))
+def test_an_exact_copy_of_a_recording_is_always_found(seed, seconds):
+    sound = random_tones(seed, seconds)
+    original, variants = Fingerprint.of(sound), Fingerprint.variants(sound)
+    assert matches({"copy": variants}, {"original": [original]}) == {"copy": "original"}
+    trained_on = Signatures([signature("сөз", original)])
+    assert any(signature("басқа сөз", variant) in trained_on for variant in variants)
 
 
 def test_a_signature_never_changes():
