@@ -14,6 +14,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    """A test draws the same random numbers whichever tests its process ran before."""
+    import torch
+
+    torch.manual_seed(0)
+
+
 @pytest.fixture(scope="session")
 def data():
     folder = Path(os.environ.get("AVSR_TEST_DATA", ROOT.parent / "shared" / "data")).resolve()
