@@ -63,6 +63,9 @@ class Model(ABC):
     def has_ctc(self) -> bool:
         return True
 
+    def choose_language(self, lang: str) -> None:  # noqa: B027 (most models have one language)
+        """Set the language that it writes, if it has several. Call it before any other use of the model."""
+
     def search(self, setup: SearchSetup) -> "Search":
         """What turns clips into hypotheses. It may change the network, so make one search of a model object."""
         from espnet_avsr.search.ctc import CtcSearch

@@ -19,20 +19,25 @@ if TYPE_CHECKING:
     from espnet_avsr.search.whisper.onnx_engine import OnnxEngine
     from espnet_avsr.search.whisper.search import Encode
 
+_CHOSEN_FOR_EACH_SEGMENT = ("rukk", "auto")
+
 
 class Whisper(TrainableModel):
     default_search = "whisper"
     own_tokens = "Whisper's"
     network: "WhisperNetwork"
-    search_lang: str | None = None  # in place of the config's language: another one, "rukk" or "auto"
+    _language_choice: str | None = None  # "rukk" or "auto"; the config's language then stays the main one
 
     @classmethod
-    def pretrained(cls, name: str, lang: str) -> Self:
+    def pretrained(cls, name: str) -> Self:
         """A Whisper model of transformers, by its hub name or folder."""
-        facts = ModelFacts([], lang="kk" if lang in ("rukk", "auto") else lang)
-        model = cls({"frontend_conf": {"audio": {"name": name}}, **asdict(facts)}, name)
-        model.search_lang = lang
-        return model
+        return cls({"frontend_conf": {"audio": {"name": name}}, **asdict(ModelFacts([]))}, name)
+
+    def choose_language(self, lang: str) -> None:
+        if lang in _CHOSEN_FOR_EACH_SEGMENT:
+            self._language_choice = lang
+        else:
+            self.config = {**self.config, "lang": lang}
 
     @property
     def has_ctc(self) -> bool:
@@ -64,7 +69,7 @@ class Whisper(TrainableModel):
         """`encode` may give the encoder's output for a clip that has a face."""
         from espnet_avsr.search.whisper.search import WhisperSearch
 
-        return WhisperSearch(engine, info, setup.options, self.search_lang or info.lang, encode)
+        return WhisperSearch(engine, info, setup.options, self._language_choice or info.lang, encode)
 
     def engine(self, setup: SearchSetup) -> "Engine[Any]":
         """On a CPU, int8 graphs that load without torch. Otherwise the network itself."""

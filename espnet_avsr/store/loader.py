@@ -30,7 +30,14 @@ def load_model(model: str | os.PathLike[str], lang: str | None = None, checkpoin
     lang: for a model that has several languages.
     checkpoint: a file of an experiment folder, in place of the average of its best epochs.
     """
-    name, path = os.fspath(model), Path(model).expanduser()
+    loaded = _load_by_kind(os.fspath(model), lang, checkpoint)
+    if lang:
+        loaded.choose_language(lang)
+    return loaded
+
+
+def _load_by_kind(name: str, lang: str | None, checkpoint: str | None) -> Model:
+    path = Path(name).expanduser()
     if is_stored_model(path):
         return load_stored(path, checkpoint)
     if export := OnnxExport.find_folder(path):
@@ -83,7 +90,7 @@ def _load_pretrained(name: str, config_file: Path, lang: str | None) -> Model:
     except (ValueError, AttributeError):
         raise UserError(f"the {_TRANSFORMERS_CONFIG} of {name} is damaged: download it again") from None
     if model_type == "whisper":
-        return Whisper.pretrained(name, lang or "kk")
+        return Whisper.pretrained(name)
     if not model_type and is_hub_name(name):  # in the published layout, config.json only lists the files
         return PublishedCtc(PublishedModel(lang or "kk", repo=name), name)
     return TransformersCtc(name, lang or "kk")

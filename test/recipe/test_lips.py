@@ -73,6 +73,10 @@ def test_one_command_tunes_whisper_trains_a_lip_reader_and_adds_the_lips(work, c
     with_face, no_face, no_sound = decoded(pack, [clip, longer_picture, replace(clip, sound=Clip().sound)])
     assert [no_face] == decoded(base, [Clip(longer_picture.sound)])
     assert [with_face] != decoded(base, [Clip(clip.sound)])
+    for tuned in (base, pack):
+        in_russian = load_model(tuned, "ru")
+        (hypothesis,) = SearchRequest().decoding_for(in_russian).search_of(in_russian).decode([clip])
+        assert (hypothesis.lang, in_russian.info.lang, load_model(tuned).info.lang) == ("ru", "ru", "kk")
     assert no_sound[0]
     no_face, with_face, no_face_again = decoded("exp/asr_flamingo", [Clip(clip.sound), clip, Clip(clip.sound)])
     assert no_face == no_face_again != with_face

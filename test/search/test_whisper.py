@@ -15,7 +15,6 @@ from espnet_avsr.io.hub import find_file
 from espnet_avsr.media.clip import Clip
 from espnet_avsr.media.sound import read_sound
 from espnet_avsr.models.contract import SearchSetup
-from espnet_avsr.models.whisper import Whisper
 from espnet_avsr.search.interface import ModelInfo
 from espnet_avsr.search.options import SearchOptions
 from espnet_avsr.search.whisper.loops import find_repeats, first_false_copy, first_stalled_token, may_be_looping
@@ -24,6 +23,7 @@ from espnet_avsr.search.whisper.search import WhisperSearch
 from espnet_avsr.search.whisper.vocabulary import Vocabulary
 from espnet_avsr.search.whisper.window import Window, count_frames, log_mel
 from espnet_avsr.search.whisper.word_times import first_frames, word_spans
+from espnet_avsr.store.loader import load_model
 
 TINY = "openai/whisper-tiny"
 GREEDY = SearchOptions(search="whisper", beam_size=1)
@@ -31,7 +31,7 @@ GREEDY = SearchOptions(search="whisper", beam_size=1)
 
 @pytest.fixture(scope="module")
 def whisper():
-    return Whisper.pretrained(TINY, "en")
+    return load_model(TINY, "en")
 
 
 @pytest.fixture(scope="module")
