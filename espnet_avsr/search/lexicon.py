@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from espnet_avsr.io.errors import UserError
 from espnet_avsr.io.files import read_text, shown
 from espnet_avsr.search.ngram import load_kenlm, read_unigrams
 from espnet_avsr.search.options import WordLm
-from espnet_avsr.search.trie import Trie
+from espnet_avsr.search.trie import NONE, Trie
 from espnet_avsr.text.tokens import SPACE
 
 _CACHE_VERSION = 1
@@ -82,17 +83,20 @@ class Lexicon:
                 Trie.build(np.concatenate(spellings), lengths, scores, speller.size), speller.size
             )
 
-    def is_hotword(self, entry: int) -> bool:
-        return entry >= len(self._entry_words)
+    def word_ids(self, entries: np.ndarray) -> np.ndarray:
+        """Each entry's word in the language model; NONE for a hotword, which may be several words."""
+        return np.where(entries < len(self._entry_words), self._entry_words.take(entries, mode="clip"), NONE)
 
-    def word_ids(self, entry: int) -> list[int]:
-        """For the language model. A hotword may be several words."""
-        if self.is_hotword(entry):
-            return [self._hot_ids[word] for word in self.text(entry).split()]
-        return [int(self._entry_words[entry])]
+    def score_hotword(self, state: Any, entry: int) -> tuple[Any, float]:
+        """The language model's state after the hotword, and its log10 probability."""
+        total = 0.0
+        for word in self.text(entry).split():
+            state, score = self.lm.score(state, self._hot_ids[word])
+            total += score
+        return state, max(total, HOTWORD_FLOOR)
 
     def text(self, entry: int) -> str:
-        if self.is_hotword(entry):
+        if entry >= len(self._entry_words):
             return self._hotwords[entry - len(self._entry_words)]
         word = self._entry_words[entry]
         return self._words[self._line_starts[word] : self._line_starts[word + 1] - 1].decode()

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from espnet_avsr.search.lexicon import HOTWORD_FLOOR, Lexicon, Speller
+from espnet_avsr.search.lexicon import Lexicon, Speller
 from espnet_avsr.search.options import SearchOptions, WordLm
 from espnet_avsr.search.trie import NONE
 
@@ -106,7 +106,9 @@ class WordSearch:
         columns.append(grown[:, inner])
         new_scores.append(grown_scores[inner] + options.lm_weight * trie.lookahead[children[inner]])
 
-        entries = trie.first_entry[children]
+        # Asking the language model takes most of the time, so it is asked only about words that could stay in the beam.
+        lowest = max(lowest, new_scores[-1].max(initial=-np.inf) - options.beam_threshold)
+        entries = np.where(grown_scores + options.word_score >= lowest, trie.first_entry[children], NONE)
         while (ends := entries != NONE).any():
             grown, grown_scores, entries = grown[:, ends], grown_scores[ends], entries[ends]
             ended = grown.copy()
@@ -139,8 +141,10 @@ class _Histories:
     def after(self, histories: np.ndarray, entries: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each history with one more word, and that word's log10 probability."""
         steps = zip(histories.tolist(), entries.tolist(), nodes.tolist(), strict=True)
-        found = np.array([self._known.get(step) or self._add(step) for step in steps])
-        return found[:, 0], found[:, 1]
+        words = self._lexicon.word_ids(entries).tolist()
+        found = [self._known.get(step) or self._add(step, word) for step, word in zip(steps, words, strict=True)]
+        longer_histories, scores = zip(*found, strict=True)
+        return np.array(longer_histories), np.array(scores)
 
     def end_score(self, history: int) -> float:
         return self._lexicon.lm.finish(self._lm_states[history])[1]
@@ -153,15 +157,13 @@ class _Histories:
             words.append((entry, node))
         return words[::-1]
 
-    def _add(self, step: tuple[int, int, int]) -> tuple[int, float]:
+    def _add(self, step: tuple[int, int, int], word: int) -> tuple[int, float]:
         history, entry, _ = step
-        state, total = self._lm_states[history], 0.0
-        for word in self._lexicon.word_ids(entry):
-            state, score = self._lexicon.lm.score(state, word)
-            total += score
-        if self._lexicon.is_hotword(entry):
-            total = max(total, HOTWORD_FLOOR)
-        self._known[step] = (len(self._lm_states), total)
+        if word == NONE:
+            state, score = self._lexicon.score_hotword(self._lm_states[history], entry)
+        else:
+            state, score = self._lexicon.lm.score(self._lm_states[history], word)
+        result = self._known[step] = (len(self._lm_states), score)
         self._lm_states.append(state)
         self._last_words.append(step)
-        return self._known[step]
+        return result
