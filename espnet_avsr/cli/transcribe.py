@@ -4,9 +4,11 @@ import argparse
 import errno
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,7 +22,6 @@ from espnet_avsr.io.progress import counted, meter
 from espnet_avsr.transcribe.batch import Job, find_recordings
 
 if TYPE_CHECKING:
-    from espnet_avsr.transcribe.recognizer import Recognizer
     from espnet_avsr.transcribe.transcript import Transcript
 
 _FORMATS = ("txt", "json", "srt", "vtt", "ctm", "html")
@@ -58,15 +59,23 @@ def main(args: argparse.Namespace) -> int:
             # With their digests stored, a later run can pass over finished recordings without reading them.
             (out / RECORDS).mkdir(parents=True, exist_ok=True)
             stack.enter_context(digests_kept_in(out / RECORDS / "digests"))
-        for job in batch.jobs:
-            run.transcribe(job)
+        run.transcribe(batch.jobs)
     if run.done_before:
         print(f"skipped {counted(run.done_before, 'recording')} that an earlier run finished", file=sys.stderr)
     return USER_ERROR_STATUS if batch.errors or run.has_failed else 0
 
 
+@dataclass(frozen=True)
+class _Task:
+    """A job that has work left: the outputs that may be written, and what they will be made from."""
+
+    job: Job
+    outputs: list[Path]
+    made_from: tuple[str, str] | None
+
+
 class _Run:
-    """Transcribes recordings one by one. The model is loaded when the first of them needs it."""
+    """Transcribes recordings in their order. The model is loaded when the first of them needs it."""
 
     def __init__(self, args: argparse.Namespace, out: Path | None, prints_names: bool) -> None:
         self._args = args
@@ -76,30 +85,43 @@ class _Run:
         self.done_before = 0
 
     @cached_property
-    def _recognizer(self) -> "Recognizer":
-        return load_recognizer(self._args)
-
-    @cached_property
     def _settings(self) -> str:
         settings = recognizer_digest(self._args)
         return f"{settings}, speakers: {self._args.speakers}" if self._args.speakers else settings
 
-    def transcribe(self, job: Job) -> None:
-        has_work = False
-        with self._reporting_failure(job):
-            outputs = self._replaceable_outputs(job)
-            made_from = self._made_from(job)
-            has_work = self._has_work(outputs, made_from)
-        if not has_work:
-            return
-        recognizer = self._recognizer  # a model that cannot be loaded ends the whole run
-        with self._reporting_failure(job):
-            with meter(job.recording.name, " s") as on_progress:
-                transcript = recognizer.transcribe(job.recording, speakers=self._args.speakers, on_progress=on_progress)
-            written = [path for path in outputs if self._write(transcript, path, made_from, job)]
-            self._print(transcript, job)
-            if written:
-                print(f"wrote {', '.join(map(shown, written))}", file=sys.stderr)
+    def transcribe(self, jobs: Sequence[Job]) -> None:
+        tasks, tasks_to_read = tee(self._tasks(jobs))
+        results = None
+        for task in tasks:
+            if results is None:
+                results = self._results(each.job.recording for each in tasks_to_read)
+            with meter(task.job.recording.name, " s") as self._show_progress:
+                result = next(results)
+            with self._reporting_failure(task.job):
+                if isinstance(result, UserError):
+                    raise result
+                written = [path for path in task.outputs if self._write(result, path, task)]
+                self._print(result, task.job)
+                if written:
+                    print(f"wrote {', '.join(map(shown, written))}", file=sys.stderr)
+
+    def _tasks(self, jobs: Sequence[Job]) -> Iterator[_Task]:
+        for job in jobs:
+            has_work = False
+            with self._reporting_failure(job):
+                task = _Task(job, self._replaceable_outputs(job), self._made_from(job))
+                has_work = self._has_work(task.outputs, task.made_from)
+            if has_work:
+                yield task
+
+    def _results(self, recordings: Iterable[Path]) -> Iterator["Transcript | UserError"]:
+        """A model that cannot be loaded ends the whole run."""
+
+        def on_progress(done: float, total: float) -> None:
+            self._show_progress(done, total)  # each recording has a meter of its own
+
+        recognizer = load_recognizer(self._args)
+        return recognizer.transcribe_many(recordings, speakers=self._args.speakers, on_progress=on_progress)
 
     @contextmanager
     def _reporting_failure(self, job: Job) -> Iterator[None]:
@@ -138,13 +160,13 @@ class _Run:
             return None
         return remembered_digest(job.recording), self._settings
 
-    def _write(self, transcript: "Transcript", path: Path, made_from: object, job: Job) -> bool:
+    def _write(self, transcript: "Transcript", path: Path, task: _Task) -> bool:
         from espnet_avsr.transcribe.saving import save
 
         try:
-            save(transcript, path, path.suffix.removeprefix("."), self._args.overwrite, made_from)
+            save(transcript, path, path.suffix.removeprefix("."), self._args.overwrite, task.made_from)
         except NotOurs as error:  # it was saved during the work
-            self._report_kept(error.path, job)
+            self._report_kept(error.path, task.job)
             return False
         for preview in (path.with_suffix(".preview.mp4"), path.with_suffix(".preview.flac")):
             if path.suffix == ".html" and not may_replace(preview):

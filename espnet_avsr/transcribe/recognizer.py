@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import batched
 from pathlib import Path
@@ -22,18 +23,21 @@ from espnet_avsr.store.folder import TIMING
 from espnet_avsr.store.loader import load_model
 from espnet_avsr.text.inverse import DIGIT_LANGUAGES
 from espnet_avsr.transcribe import writing
-from espnet_avsr.transcribe.account import Account
-from espnet_avsr.transcribe.crosstalk import without_crosstalk
-from espnet_avsr.transcribe.recording import Excerpt, open_recording
-from espnet_avsr.transcribe.speakers import Diarizer, SpeakerCount, checked_count
-from espnet_avsr.transcribe.transcript import Segment, Transcript
+from espnet_avsr.transcribe.recording import Excerpt
+from espnet_avsr.transcribe.speakers import SpeakerCount
+from espnet_avsr.transcribe.transcript import Transcript
+from espnet_avsr.transcribe.transcription import Transcription
 
 if TYPE_CHECKING:
     from espnet_avsr.punctuation.punctuator import Punctuator
 
+type OnProgress = Callable[[float, float], None]
+
+_MAX_SHORT_SECONDS = 60  # a longer recording fills most of a batch by itself
+
 
 class Recognizer:
-    """Load it once, with `Recognizer.load`, and give it any number of recordings, one at a time."""
+    """Load it once, with `Recognizer.load`, and give it any number of recordings, from one thread at a time."""
 
     def __init__(
         self,
@@ -102,7 +106,7 @@ class Recognizer:
         video: np.ndarray | None = None,
         fps: float = FRAME_RATE,
         speakers: SpeakerCount | None = None,
-        on_progress: Callable[[float, float], None] | None = None,
+        on_progress: OnProgress | None = None,
     ) -> Transcript:
         """The words of a recording, with their times and confidences. One that cannot be used raises UserError.
 
@@ -111,38 +115,55 @@ class Recognizer:
         speakers: label each segment's speaker. Give their number, or "auto" to have it found.
         on_progress: called now and then with the seconds done and the seconds in all.
         """
-        info = self._search.info
-        segments: list[Segment] = []
-        count = None if speakers is None else checked_count(speakers)
-        with open_recording(path, info, sample_rate, video, fps, needs_faces=speakers not in (None, 1)) as recording:
-            account = Account(recording, info)
-            diarizer = None if speakers is None else Diarizer(recording, count)
-            for batch in batched(recording.excerpts(), self._search.batch_size):
-                for excerpt, segment in self._segments(batch, account):
-                    segments.append(segment)
-                    if diarizer:
-                        diarizer.add(excerpt, segment)
-                if on_progress:
-                    on_progress(min(batch[-1].start + batch[-1].seconds, recording.seconds), recording.seconds)
-            if diarizer:
-                segments = diarizer.labelled_segments()
-        if account.lacking:
-            raise UserError(f"{recording.name} has {account.lacking}, so this model has nothing to recognise")
-        segments = writing.joined(without_crosstalk(segments))
-        if self._punctuator:
-            segments = writing.punctuated(segments, self._punctuator)
-        if self._digits:
-            segments = [writing.with_digits(segment, segment.lang or info.lang) for segment in segments]
-        text = " ".join(segment.text for segment in segments)
-        file = Path(path) if isinstance(path, str | os.PathLike) else None
-        return Transcript(
-            text, account.streams, account.note, recording.seconds, tuple(segments), account.left_out, file
-        )
+        transcription = Transcription(path, self._search.info, speakers, sample_rate, video, fps)
+        (result,) = self._transcribe_together([transcription], on_progress)
+        if isinstance(result, UserError):
+            raise result
+        return result
 
-    def _segments(self, excerpts: Sequence[Excerpt], account: Account) -> Iterator[tuple[Excerpt, Segment]]:
+    def transcribe_many(
+        self,
+        paths: Iterable[str | os.PathLike[str]],
+        *,
+        speakers: SpeakerCount | None = None,
+        on_progress: OnProgress | None = None,
+    ) -> Iterator[Transcript | UserError]:
+        """For each file in turn, what `transcribe` returns or the UserError that it raises.
+
+        It is faster for short files, which are decoded several at a time. `on_progress` is called for long files only.
+        """
+        short: list[Transcription] = []
+        for path in paths:
+            transcription = Transcription(path, self._search.info, speakers)
+            is_long = transcription.seconds > _MAX_SHORT_SECONDS
+            if not is_long:
+                short.append(transcription)
+            if is_long or len(short) == self._search.batch_size:
+                yield from self._transcribe_together(short)
+                short = []
+            if is_long:
+                yield from self._transcribe_together([transcription], on_progress)
+        yield from self._transcribe_together(short)
+
+    def _transcribe_together(
+        self, transcriptions: Sequence[Transcription], on_progress: OnProgress | None = None
+    ) -> Iterator[Transcript | UserError]:
+        excerpts = ((owner, excerpt) for owner in transcriptions for excerpt in owner.excerpts())
+        for batch in batched(excerpts, self._search.batch_size):
+            self._decode(batch)
+            owner, last = batch[-1]
+            if on_progress:
+                on_progress(min(last.start + last.seconds, owner.seconds), owner.seconds)
+        for transcription in transcriptions:
+            try:
+                yield self._in_written_form(transcription.finish())
+            except UserError as error:
+                yield error
+
+    def _decode(self, batch: Sequence[tuple[Transcription, Excerpt]]) -> None:
         with within_memory('lower batch_size with --inference_args "--batch_size 1"'):
-            hypotheses = self._search.decode([excerpt.clip for excerpt in excerpts])
-        for excerpt, hypothesis in zip(excerpts, hypotheses, strict=True):
+            hypotheses = self._search.decode([excerpt.clip for _, excerpt in batch])
+        for (owner, excerpt), hypothesis in zip(batch, hypotheses, strict=True):
             sound = excerpt.clip.sound
             start = excerpt.start
             place = partial(self._boundaries.place, sound) if self._boundaries and len(sound) else None
@@ -150,7 +171,12 @@ class Recognizer:
                 Word(word.text, round(start + word.start, 3), round(start + word.end, 3), round(word.confidence, 4))
                 for word in timed_words(hypothesis, excerpt.seconds, place)
             )
-            if account.accepts(excerpt, words):
-                text = " ".join(word.text for word in words)
-                segment = Segment(words[0].start, words[-1].end, text, excerpt.streams, words, lang=hypothesis.lang)
-                yield excerpt, segment
+            owner.add(excerpt, words, hypothesis.lang)
+
+    def _in_written_form(self, transcript: Transcript) -> Transcript:
+        segments = list(transcript.segments)
+        if self._punctuator:
+            segments = writing.punctuated(segments, self._punctuator)
+        if self._digits:
+            segments = [writing.with_digits(segment, segment.lang or self.lang) for segment in segments]
+        return replace(transcript, text=" ".join(segment.text for segment in segments), segments=tuple(segments))

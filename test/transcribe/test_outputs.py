@@ -35,6 +35,27 @@ def files_in(folder):
     return sorted(name for name in files if ".espnet-avsr" not in name)
 
 
+def test_files_that_are_decoded_together_get_what_each_gets_alone(data, tmp_path):
+    recognizer = Recognizer.load(data / "models/grid_0.2.zip", inference_args="--batch_size 3")
+    samples, rate = soundfile.read(data / "awkward/telephone_8k.wav")
+    soundfile.write(long := tmp_path / "long.wav", np.concatenate([samples, np.zeros(60 * rate), samples]), rate)
+    bad = [tmp_path / "missing.wav", *data.glob("awkward/cut_off.*")]
+    names = ["awkward/reference.mp4", "faults/one_word.wav", "faults/two_channels.wav", "awkward/no_audio.mp4"]
+    good = [*(data / name for name in names[:3]), long, data / names[3]]
+    files = [good[0], bad[0], good[1], bad[1], *good[2:]]
+    progress = []
+    results = recognizer.transcribe_many(files, on_progress=lambda _, total: progress.append(round(total)))
+    for file, result in zip(files, results, strict=True):
+        if file in bad:
+            assert isinstance(result, UserError)
+            assert file.name in str(result)
+        else:
+            alone = recognizer.transcribe(file)
+            assert (result.file, result.note, result.left_out) == (file, alone.note, alone.left_out)
+            assert [(w.text, w.start, w.end) for w in result.words] == [(w.text, w.start, w.end) for w in alone.words]
+    assert progress == [66]
+
+
 def test_python_writes_what_the_command_writes(speech, transcribe, narrow_release):
     speech("talk.wav")
     printed = transcribe("talk.wav", "--format", "all", "--out", "command").out

@@ -27,6 +27,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     training = [*recipe, "--stage", "11", "--asr_args", f"--max_epoch {_EPOCHS} --use_matplotlib false", "--asr_tag"]
     files = [str(file) for file in sorted((data_folder() / "grid" / "s1").iterdir())[:_FILES]]
     transcribing = ["transcribe", *files, "--model", "facebook/wav2vec2-base-960h", "--lang", "en"]
+    transcribing += ["--inference_args", "--batch_size 1"]  # so that each clip's line is printed at once
     for name, environment in {"ours": {}, "OpenMP's default": _OPENMP_DEFAULT}.items():
         epochs = _seconds_per_step([*training, str(len(environment))], "  epoch", _EPOCHS, environment)
         clips = _seconds_per_step(transcribing, str(data_folder()), _FILES, environment)

@@ -27,21 +27,22 @@ import json, sys, time
 model, lang, results, *files = sys.argv[1:]
 {load}
 started = time.process_time()
-texts = [transcribe(file) for file in files]
+texts = transcribe(files)
 with open(results, "w") as out:
     json.dump([time.process_time() - started, texts], out)
 """
 _OURS = """
 from espnet_avsr import Recognizer
 recognizer = Recognizer.load(model, lang=lang, device="cpu")
-transcribe = lambda file: recognizer.transcribe(file).text
+transcribe = lambda files: [transcript.text for transcript in recognizer.transcribe_many(files)]
 """
 _THEIRS = """
 from faster_whisper import BatchedInferencePipeline, WhisperModel
 from espnet_avsr.media.sound import read_sound  # its own reader fails with our version of PyAV
 whisper = {wrapper}(WhisperModel(model, "cpu", compute_type="int8", cpu_threads=1))
 settings = dict(language=lang, beam_size=1, temperature=0, condition_on_previous_text=False, word_timestamps=True)
-transcribe = lambda file: "".join(segment.text for segment in whisper.transcribe(read_sound(file), **settings)[0])
+text_of = lambda file: "".join(segment.text for segment in whisper.transcribe(read_sound(file), **settings)[0])
+transcribe = lambda files: [text_of(file) for file in files]
 """
 _THEIR_MODES = {"batched": "BatchedInferencePipeline", "sequential": ""}
 
