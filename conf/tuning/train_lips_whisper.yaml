@@ -14,9 +14,12 @@ base_lora_conf:  # further changes to base_conf under `tune_base: lora`
 lip_reader: null  # an experiment or a pack; with null, and no frontend_conf.video, this run trains one
 lip_reader_conf:
   config: train_small_video_only.yaml
-  max_epoch: 40
+  optim: muon
+  optim_conf: {lr: 6.0e-3, weight_decay: 0.05}
   scheduler: linear_decay
-  scheduler_conf: {warmup_steps: 200}
+  scheduler_conf: {warmup_steps: 30}
+  batch_size: 16
+  max_epoch: 40
 
 # The adapter learns only from noisy sound. The gate is shown each utterance without the noise too.
 augment_conf:
@@ -28,8 +31,8 @@ augment_conf:
   shift: 0.04
   lost_frames: 0.02
 
-optim: adamw
-optim_conf: {lr: 1.0e-3, weight_decay: 0.05, betas: [0.9, 0.98], fused: true}
+optim: muon
+optim_conf: {lr: 1.0e-3, weight_decay: 0.05}
 scheduler: linear_decay
 scheduler_conf: {warmup_steps: 500}
 grad_clip: 5.0

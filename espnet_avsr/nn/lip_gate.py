@@ -6,7 +6,7 @@ the gate does not depend on the recogniser, and the recognition loss cannot teac
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool1d, binary_cross_entropy_with_logits
+from torch.nn.functional import avg_pool1d, binary_cross_entropy_with_logits, cross_entropy
 
 from espnet_avsr.media.source import FRAME_RATE
 from espnet_avsr.nn.frontends.audio_visual import SOUND_FLOOR
@@ -20,17 +20,19 @@ _MAX_SHIFT_FRAMES = 25
 _WRONG_UTTERANCES = 3  # of a batch, whose lips are paired with each sound
 _NOISE_LOSS_WEIGHT = 2.0
 _OTHER_VOICE_WEIGHT = 0.2
+_CONTRASTIVE_LOSS_WEIGHT = 0.3
+_MAX_CONTRASTED_FRAMES = 1024  # of a batch, since that loss compares every pair of them
 
 
 class LipGate(nn.Module):
     """The gate starts to open where both logits pass their thresholds.
 
-    The logits are log-likelihood ratios. `agreement_threshold` is below zero because lips that are seen usually do
-    belong to the sound, and because in loud noise the sound says little about them.
+    The logits are log-likelihood ratios. `agreement_threshold` is far below zero, so that only lips that are surely
+    wrong are shut out. In loud noise the sound says little about them, and the adapter learns to judge the rest.
     """
 
     def __init__(
-        self, lip_size: int, size: int = 64, noise_threshold: float = 0.0, agreement_threshold: float = -1.5
+        self, lip_size: int, size: int = 64, noise_threshold: float = 0.0, agreement_threshold: float = -5.0
     ) -> None:
         super().__init__()
         self.noise_threshold = noise_threshold
@@ -67,6 +69,7 @@ class LipGate(nn.Module):
             wrong = sum(self._agreement_loss(audio, wrong, False) for wrong in wrong_keys) / len(wrong_keys)
             noise = _NOISE_LOSS_WEIGHT * _binary_loss(self._noise_logits(audio), is_noisy)
             loss = loss + (noise + self._agreement_loss(audio, keys, True) + wrong) / 2
+            loss = loss + _CONTRASTIVE_LOSS_WEIGHT * self._contrastive_loss(audio, keys)
         # Without these examples, a gate that knows few speakers takes any new voice for noise over the right lips.
         other = _binary_loss(self._noise_logits(other_voice), False) + self._agreement_loss(other_voice, keys, False)
         return loss + _OTHER_VOICE_WEIGHT * other
@@ -91,6 +94,14 @@ class LipGate(nn.Module):
         frames = self._frame_agreement(audio, lip_keys)
         mean = _local_mean(frames.with_values(frames.values.detach()))
         return _binary_loss(frames, agree) + _binary_loss(mean.with_values(mean.values * self.agreement_scale), agree)
+
+    def _contrastive_loss(self, audio: Stream, lip_keys: Stream) -> Tensor:
+        """Each frame of sound must pick its own lips among those of the whole batch (InfoNCE)."""
+        shown = audio.mask & lip_keys.mask
+        sound_keys = self.sound_key(audio.values[shown][:_MAX_CONTRASTED_FRAMES])
+        scores = sound_keys @ lip_keys.values[shown][:_MAX_CONTRASTED_FRAMES].T / self.sound.size**0.5
+        own_frames = torch.arange(len(scores), device=scores.device)
+        return cross_entropy(scores, own_frames, reduction="sum") / max(len(scores), 1)
 
 
 def _mismatched(lips: Stream) -> list[Stream]:

@@ -17,6 +17,8 @@ from espnet_avsr.nn.network import Network
 from espnet_avsr.nn.stream import Stream, length_mask
 
 SAMPLES_PER_FRAME = SAMPLE_RATE // FRAME_RATE
+# In louder noise the sound cannot show that the lips are wrong, and such examples would only teach it to ignore them.
+_MIN_SNR_FOR_WRONG_LIPS_DB = -4.0
 
 
 class AdaptableNetwork(Network):
@@ -82,6 +84,7 @@ class LipAdapterNetwork(NetworkWithLips):
     That needs no transcript and no decoder, and does not teach the base the training set's vocabulary.
 
     audio_dropout: the share of training utterances whose sound is replaced by silence.
+    wrong_lips: the share of those in moderate noise that get another utterance's lips, which it must learn to ignore.
     lip_reader_lr_scale: the lip reader's learning rate over the adapter's.
     adapter, gate: the arguments of `LipAdapter` and of `LipGate`.
     """
@@ -93,14 +96,16 @@ class LipAdapterNetwork(NetworkWithLips):
         base: AdaptableNetwork,
         frontend: AudioVisualFrontend,
         audio_dropout: float = 0.05,
+        wrong_lips: float = 0.25,
         lip_reader_lr_scale: float = 0.3,
         adapter: Mapping[str, Any] | None = None,
         gate: Mapping[str, Any] | None = None,
     ) -> None:
-        if not (0 <= audio_dropout <= 1 and 0 <= lip_reader_lr_scale <= 1):
-            raise ValueError("audio_dropout and lip_reader_lr_scale must be between 0 and 1")
+        if not all(0 <= share <= 1 for share in (audio_dropout, wrong_lips, lip_reader_lr_scale)):
+            raise ValueError("audio_dropout, wrong_lips and lip_reader_lr_scale must be between 0 and 1")
         super().__init__(base, frontend)
         self.audio_dropout = audio_dropout
+        self.wrong_lips = wrong_lips
         self.lip_reader_lr_scale = lip_reader_lr_scale
         self.adapted_layers = [layer for layer, _ in base.adapter_sites()]
         widths = [width for _, width in base.adapter_sites()]
@@ -141,6 +146,7 @@ class LipAdapterNetwork(NetworkWithLips):
             gate_loss = self.gate.loss(clean, noisy, other, _detached(lips), _detached(still_lips))
         if self.training:
             speech = speech * (torch.rand_like(speech[:, :1]) >= self.audio_dropout)
+            lips = with_some_wrong_lips(lips, clean_speech, speech, self.wrong_lips)
         with torch.autocast("cpu", enabled=self.cpu_bf16):
             with torch.no_grad():
                 target, lengths = self.base.encode(speech=clean_speech, speech_lengths=speech_lengths)
@@ -161,6 +167,15 @@ class LipAdapterNetwork(NetworkWithLips):
         video, face = (torch.cat([each, each[:1, [frame]].expand_as(each[:1])]) for each in (video, face))
         features = self.read_lips(video, face).values
         return Stream(features[:-1], face[:-1], FRAME_RATE), Stream(features[-1:], face[-1:], FRAME_RATE)
+
+
+def with_some_wrong_lips(lips: Stream, clean: Tensor, noisy: Tensor, share: float) -> Stream:
+    """Of the utterances whose samples (B, N) can still be understood, `share` get the lips of the one before them."""
+    snr = 10 * (clean.square().sum(1) / (noisy - clean).square().sum(1)).log10()
+    is_wrong = noisy.any(1) & (snr >= _MIN_SNR_FOR_WRONG_LIPS_DB) & (torch.rand_like(snr) < share)
+    rows = torch.arange(len(snr), device=snr.device)
+    rows = torch.where(is_wrong, rows.roll(1), rows)
+    return Stream(lips.values[rows], lips.mask[rows], lips.rate)
 
 
 def silence_for_missing_sound(speech: Tensor, speech_lengths: Tensor, video_lengths: Tensor) -> dict[str, Tensor]:

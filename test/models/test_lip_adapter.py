@@ -10,6 +10,7 @@ from espnet_avsr.nn.batch import batch_clips
 from espnet_avsr.nn.ctc_head_file import initialise_head
 from espnet_avsr.nn.frozen_ctc import FrozenCtc
 from espnet_avsr.nn.lip_gate import LipGate
+from espnet_avsr.nn.lip_network import with_some_wrong_lips
 from espnet_avsr.nn.stream import Stream
 from espnet_avsr.store.loader import load_model
 
@@ -94,6 +95,21 @@ def test_the_gate_learns_to_open_only_for_noise_with_the_right_lips():
         assert gate(noisy, lips).mean() == pytest.approx(1, abs=0.1)
         assert gate(noisy, bursts(rng, 16)[1]).mean() < 0.2
         assert not gate(sound(clean), lips).any()
+
+
+def test_only_sound_that_can_be_understood_gets_the_wrong_lips_in_training():
+    clean = torch.ones(4, 100)
+    noise = torch.tensor([1.0, -1.0]).repeat(50)
+    at_0_db, at_minus_10_db, at_20_db, silenced = (
+        clean[0] + noise,
+        clean[0] + 3.2 * noise,
+        clean[0] + noise / 10,
+        0 * noise,
+    )
+    noisy = torch.stack([at_0_db, at_minus_10_db, at_20_db, silenced])
+    lips = Stream(torch.arange(4)[:, None], torch.ones(4, 1, dtype=torch.bool), 25)
+    assert with_some_wrong_lips(lips, clean, noisy, share=1).values[:, 0].tolist() == [3, 1, 1, 3]
+    assert with_some_wrong_lips(lips, clean, noisy, share=0).values[:, 0].tolist() == [0, 1, 2, 3]
 
 
 def test_a_ctc_model_of_transformers_gives_its_head_and_its_output(towers, tmp_path):
