@@ -6,8 +6,10 @@ options: {roi_size: 96, sync: false, max_wav_duration: 20}
 systems:
   audio_only:
     asr_config: ../tuning/train_small_audio_only.yaml
-    # These options are shared by the systems below. The learning rate falls to zero at the last epoch.
-    asr_args: &longer --max_epoch 30 --scheduler linear_decay --scheduler_conf warmup_steps=200
+    # These options are shared by the systems below. With AdamW they would need over twice as many epochs.
+    asr_args: &longer >-
+      --optim muon --optim_conf lr=0.006 weight_decay=0.05 --batch_size 16
+      --max_epoch 32 --scheduler linear_decay --scheduler_conf warmup_steps=30
   video_only: {asr_config: ../tuning/train_small_video_only.yaml, asr_args: *longer}
   whisper: {title: Whisper-tiny, asr_config: ../tuning/train_small_whisper.yaml}
   avhubert: {asr_config: ../tuning/train_small_avhubert.yaml, asr_args: *longer}
