@@ -4,14 +4,13 @@ python tools/bench/self_training.py FOLDER [--prepare_only]
 
 1. Whisper-tiny is fine-tuned on the 70 transcribed clips.
 2. `corpus import` transcribes the other training clips with it, and keeps those that it is confident of.
-3. The GRID recipe's model is trained on the 70 alone, and on both. The two get about the same number of updates.
+3. The GRID recipe's model is trained on the 70 alone, and on both. The two get the same number of updates.
 
 Both are tested on the same clips, clean and in 0 dB babble. The exit status is 1 unless errors in babble are halved.
 Run the same command again to go on after a stop.
 """
 
 import argparse
-import math
 import random
 import shutil
 import subprocess
@@ -27,8 +26,12 @@ ROOT = Path(__file__).resolve().parents[2]
 MODEL_CONFIG = ROOT / "egs2" / "grid" / "avsr1" / "conf" / "train_grid.yaml"
 TEACHER_CONFIG = ROOT / "conf" / "tuning" / "train_small_whisper.yaml"
 CLIPS = {"test": 89, "dev": 89, "train": 70}
-EPOCHS = 100  # over both kinds of clip
-TEACHER_EPOCHS = 30
+TEACHER_ARGS = "--max_epoch 30"
+# The small study's optimiser. An epoch is a fixed number of updates, so that the two corpora get equally many.
+MODEL_ARGS = (
+    "--optim muon --optim_conf lr=0.006 weight_decay=0.05 --scheduler linear_decay --scheduler_conf warmup_steps=30"
+    " --batch_size 16 --num_iters_per_epoch 44 --max_epoch 32 --keep_nbest_models 5"
+)
 TEST_SETS = ("test", "test_babble_0dB")
 
 
@@ -58,12 +61,12 @@ def espnet_avsr(*words: object) -> None:
     subprocess.run([sys.executable, "-m", "espnet_avsr", *map(str, words)], check=True)
 
 
-def trained(corpus: Path, name: str, config: Path, epochs: int) -> Path:
+def trained(corpus: Path, name: str, config: Path, arguments: str) -> Path:
     """Trains and decodes in a work folder of its own, and returns the experiment folder."""
     work = corpus.with_name(f"work_{name}")
     espnet_avsr(
         *("run", "--workdir", work, "--corpus", corpus, "--lang", "en", "--test_sets", " ".join(TEST_SETS)),
-        *("--asr_config", config, "--asr_tag", name, "--asr_args", f"--max_epoch {epochs}"),
+        *("--asr_config", config, "--asr_tag", name, "--asr_args", arguments),
     )
     return work / "exp" / f"asr_{name}"
 
@@ -89,13 +92,12 @@ def main() -> int:
         return 0
     few = folder / "few"
     both = folder / "both"
-    teacher = trained(few, "teacher", TEACHER_CONFIG, TEACHER_EPOCHS)
+    teacher = trained(few, "teacher", TEACHER_CONFIG, TEACHER_ARGS)
     options = ["--out", both / "train", "--speaker", "s1", "--model", teacher, "--lang", "en"]
     espnet_avsr("corpus", "import", folder / "raw", *options)
     machine_made = len(list((both / "train" / "s1").glob("*.machine")))
-    more_epochs = math.ceil(EPOCHS * (1 + machine_made / CLIPS["train"]))
-    alone = word_error_rates(trained(few, "few", MODEL_CONFIG, more_epochs), few)
-    helped = word_error_rates(trained(both, "both", MODEL_CONFIG, EPOCHS), both)
+    alone = word_error_rates(trained(few, "few", MODEL_CONFIG, MODEL_ARGS), few)
+    helped = word_error_rates(trained(both, "both", MODEL_CONFIG, MODEL_ARGS), both)
     print("|Transcripts|WER, clean|WER, 0 dB babble|\n|---|--:|--:|")
     print(f"|{CLIPS['train']}|{alone[0]:.2f}|{alone[1]:.2f}|")
     print(f"|{CLIPS['train']} and {machine_made} machine-made|{helped[0]:.2f}|{helped[1]:.2f}|")
