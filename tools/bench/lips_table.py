@@ -56,7 +56,7 @@ class TestSets:
     def by_name(self) -> dict[str, Callable[[], Examples]]:
         sets: dict[str, Callable[[], Examples]] = {"clean": lambda: self._clean}
         for prefix, voices in (("", self._held_out), ("new_voices_", self._librispeech)):
-            for kind, snr in (("babble", 10), ("babble", 0), ("babble", -10), ("overlap", 0)):
+            for kind, snr in (("babble", 10), ("babble", 0), ("babble", -5), ("babble", -10), ("overlap", 0)):
                 sets[f"{prefix}{kind}_{snr}dB"] = partial(self._noisy, voices, Condition(kind, snr))
         return sets | {
             "no_face": lambda: changed(self._clean, without_face),
@@ -64,6 +64,7 @@ class TestSets:
             "no_sound": lambda: changed(self._clean, lambda clip: replace(clip, sound=Clip().sound)),
             "wrong_lips": lambda: with_the_next_lips(self._clean),
             "wrong_lips_babble_0dB": lambda: with_the_next_lips(sets["babble_0dB"]()),
+            "wrong_lips_babble_-5dB": lambda: with_the_next_lips(sets["babble_-5dB"]()),
             "late_lips": lambda: changed(self._clean, with_late_lips),
             "still_face": lambda: changed(self._clean, with_still_face),
             "grid_s4": self._other_speaker,

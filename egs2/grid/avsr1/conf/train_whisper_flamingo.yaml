@@ -1,7 +1,7 @@
 # The baseline for train_lips_whisper.yaml: the same base and lip reader.
 base: train_lips_whisper.yaml
 model: whisper_flamingo
-augment_conf: {noise_probability: 0.8}
+augment_conf: {noise_probability: 0.8, voice_change_probability: 0.5}
 optim_conf: {lr: 1.0e-3}
 scheduler: exponentiallr
 scheduler_conf: {gamma: 0.8}
