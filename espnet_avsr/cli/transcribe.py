@@ -4,7 +4,7 @@ import argparse
 import errno
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -77,6 +77,8 @@ class _Task:
 class _Run:
     """Transcribes recordings in their order. The model is loaded when the first of them needs it."""
 
+    _show_progress: Callable[[float, float], None]  # the meter of the recording whose transcript is awaited
+
     def __init__(self, args: argparse.Namespace, out: Path | None, prints_names: bool) -> None:
         self._args = args
         self._out = out
@@ -118,7 +120,7 @@ class _Run:
         """A model that cannot be loaded ends the whole run."""
 
         def on_progress(done: float, total: float) -> None:
-            self._show_progress(done, total)  # each recording has a meter of its own
+            self._show_progress(done, total)
 
         recognizer = load_recognizer(self._args)
         return recognizer.transcribe_many(recordings, speakers=self._args.speakers, on_progress=on_progress)
