@@ -1,6 +1,6 @@
-"""The paper's model on twenty GRID clips, with and without the cache of its frozen ViT's features."""
+"""The paper's model on twenty GRID clips, with and without the caches of its frozen layers' features."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bench_setup import Row, command, grid_sample, ratio
@@ -10,19 +10,30 @@ from espnet_avsr.nn.checkpoint import read_checkpoint
 
 # wav2vec2-base has HuBERT base's shape. With a short warm-up the loss moves, so that its agreement means something.
 _ARGS = "--frontend_conf audio.name=facebook/wav2vec2-base-960h --max_epoch 2 --scheduler_conf warmup_steps=2"
+_NO_AUDIO_CACHE = "--augment_conf noise_probability=1.0e-12"  # no noise is ever drawn, but the sound is not cached
+_SMALL_CROPS = "--frontend_conf video.image_size=48"  # the cached features have the same size, and are made sooner
 
 
 def measure(scratch: Path) -> Iterator[Row]:
-    options = [*grid_sample(scratch / "grid", 20), "--workdir", scratch, "--roi_size", 224, "--stop_stage", 11]
-    epochs = []
-    for cached in ("false", "true"):
-        command("run", *options, "--asr_tag", cached, "--asr_args", f"{_ARGS} --feature_cache {cached}")
+    options = [*grid_sample(scratch / "grid", 20), "--roi_size", 224, "--stop_stage", 11]
+    yield from compare("the ViT", scratch / "video", options, "--feature_cache false", _NO_AUDIO_CACHE, 10)
+    yield from audio_cache(scratch / "audio", options)
+
+
+def audio_cache(work: Path, options: Sequence[object]) -> Iterator[Row]:
+    yield from compare("the lower audio layers", work, options, f"{_SMALL_CROPS} {_NO_AUDIO_CACHE}", _SMALL_CROPS, 2)
+
+
+def compare(part: str, work: Path, options: Sequence[object], live: str, cached: str, target: int) -> Iterator[Row]:
+    """`live` and `cached` are the changes to the config."""
+    seconds, losses = [], []
+    for tag, arguments in {"live": live, "cached": cached}.items():
+        command("run", *options, "--workdir", work, "--asr_tag", tag, "--asr_args", f"{_ARGS} {arguments}")
         reporter = Reporter()
-        reporter.load_state_dict(read_checkpoint(scratch / "exp" / f"asr_{cached}" / "checkpoint.pth")["reporter"])
-        epochs.append(reporter.stats[2])
-    live, cached_seconds = (sum(epoch[part]["time"].total_seconds() for part in ("train", "valid")) for epoch in epochs)
-    yield ratio("second epoch, ViT run on every step", live, cached_seconds, 10)
-    losses = [epoch["train"]["loss"] for epoch in epochs]
-    yield Row(
-        "… its loss", f"{losses[0]:.3f} against {losses[1]:.3f}", "within 0.1%", abs(losses[0] / losses[1] - 1) < 1e-3
-    )
+        reporter.load_state_dict(read_checkpoint(work / "exp" / f"asr_{tag}" / "checkpoint.pth")["reporter"])
+        epoch = reporter.stats[2]
+        seconds.append(sum(epoch[subset]["time"].total_seconds() for subset in ("train", "valid")))
+        losses.append(epoch["train"]["loss"])
+    yield ratio(f"second epoch, with {part} cached", seconds[0], seconds[1], target)
+    agrees = abs(losses[0] / losses[1] - 1) < 1e-3
+    yield Row("… its loss", f"{losses[1]:.3f} against {losses[0]:.3f}", "within 0.1%", agrees)
