@@ -1,4 +1,4 @@
-# wav2vec2-base with the lip adapter, cut to 12 minutes of one core: 400 utterances for the base, 1,200 for the adapter.
+# wav2vec2-base with the lip adapter, cut to about 15 minutes of one core: 400 utterances for the base, 1,200 for the adapter.
 # That is too few for a new gate, so the README takes the gate and the lip reader from train_lips_whisper.yaml's model.
 base: ../../../../conf/tuning/train_lips_ctc.yaml
 frontend_conf:
