@@ -17,10 +17,17 @@ __all__ = ["Recognizer", "Segment", "Speech2Text", "Transcript", "UserError", "W
 # ONNX Runtime, which finds speech for us, would otherwise keep an identifier of this machine and report its use.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
+# These are imported on demand, because they load torch or FFmpeg.
+_MODULES = {
+    "Recognizer": "espnet_avsr.transcribe.recognizer",
+    "Segment": "espnet_avsr.transcribe.transcript",
+    "Speech2Text": "espnet_avsr.speech2text",
+    "Transcript": "espnet_avsr.transcribe.transcript",
+    "Word": "espnet_avsr.search.interface",
+}
+
 
 def __getattr__(name: str) -> Any:
-    if name == "Speech2Text":
-        return import_module("espnet_avsr.speech2text").Speech2Text
-    if name in __all__:  # imported on demand, because they load torch and FFmpeg
-        return getattr(import_module("espnet_avsr.transcribe.recognizer"), name)
+    if name in _MODULES:
+        return getattr(import_module(_MODULES[name]), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
