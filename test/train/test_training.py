@@ -10,15 +10,18 @@ import torch
 import yaml
 from tiny import QUICK, SMALL, TINY, TRAIN_CONFIGS, config_of
 
-from espnet_avsr import Recognizer
 from espnet_avsr.augment.training import Augmentation
+from espnet_avsr.corpus.data_dir import read_data_dir
 from espnet_avsr.io.tables import read_table
+from espnet_avsr.media.clip import load
 from espnet_avsr.media.crop_file import Pixels
 from espnet_avsr.nn.checkpoint import read_checkpoint
 from espnet_avsr.nn.frontends.auto_avsr import AutoAvsrNetwork
 from espnet_avsr.nn.hybrid import HybridNetwork
+from espnet_avsr.store.decoding import SearchRequest
 from espnet_avsr.store.loader import load_model
 from espnet_avsr.train.dataset import ClipDataset
+from espnet_avsr.transcribe.recording import open_recording
 
 
 def train(cli, config, tag, changes=""):
@@ -119,7 +122,13 @@ def test_auto_avsr_gets_crops_of_its_own_scale_and_packs(work, cli):
     Path("vsr.pth").unlink()
     key, file = min(read_table(work / "data/test/video.scp").items())
     decoded = read_table(next(work.glob("exp/asr_mine*/*/test/text")))[key]
-    assert Recognizer.load(next(work.glob("exp/*/*.zip"))).transcribe(file).text == decoded != ""
+    pack = load_model(next(work.glob("exp/*/*.zip")))
+    stored = load(read_data_dir(work / "dump/raw/test", work)[0].source, True, pack.info.pixels)
+    assert SearchRequest().decoding_for(pack).search_of(pack).decode([stored])[0].text == decoded != ""
+    # The crops are compared and not the words, since rounding the sound to 16 bits can change an untrained model's.
+    with open_recording(file, pack.info) as recording:
+        (excerpt,) = recording.excerpts()
+    assert torch.equal(torch.tensor(excerpt.clip.lips), torch.tensor(stored.lips))
 
 
 def test_cached_features_give_the_same_loss_and_are_shared(work, cli, towers):
