@@ -6,7 +6,7 @@ options: {roi_size: 96, sync: false, max_wav_duration: 20}
 systems:
   audio_only:
     asr_config: ../tuning/train_small_audio_only.yaml
-    # These options are shared by the systems below. With AdamW they would need over twice as many epochs.
+    # These options are shared by the systems below. With AdamW they would need about twice as many epochs.
     asr_args: &longer >-
       --optim muon --optim_conf lr=0.006 weight_decay=0.05 --batch_size 16
       --max_epoch 32 --scheduler linear_decay --scheduler_conf warmup_steps=30

@@ -28,7 +28,7 @@ class LipGate(nn.Module):
     """The gate starts to open where both logits pass their thresholds.
 
     The logits are log-likelihood ratios. `agreement_threshold` is far below zero, so that only lips that are surely
-    wrong are shut out. In loud noise the sound says little about them, and the adapter learns to judge the rest.
+    wrong are shut out. The adapter itself learns to ignore the wrong lips that pass the gate.
     """
 
     def __init__(

@@ -17,7 +17,7 @@ from espnet_avsr.nn.network import Network
 from espnet_avsr.nn.stream import Stream, length_mask
 
 SAMPLES_PER_FRAME = SAMPLE_RATE // FRAME_RATE
-# In louder noise the sound cannot show that the lips are wrong, and such examples would only teach it to ignore them.
+# Below this SNR the sound cannot show that lips are wrong, so the adapter would learn to distrust the right lips too.
 _MIN_SNR_FOR_WRONG_LIPS_DB = -4.0
 
 
@@ -84,7 +84,7 @@ class LipAdapterNetwork(NetworkWithLips):
     That needs no transcript and no decoder, and does not teach the base the training set's vocabulary.
 
     audio_dropout: the share of training utterances whose sound is replaced by silence.
-    wrong_lips: the share of those in moderate noise that get another utterance's lips, which it must learn to ignore.
+    wrong_lips: the share of training utterances in moderate noise that get another utterance's lips.
     lip_reader_lr_scale: the lip reader's learning rate over the adapter's.
     adapter, gate: the arguments of `LipAdapter` and of `LipGate`.
     """
