@@ -17,11 +17,8 @@ _SMALL_CROPS = "--frontend_conf video.image_size=48"  # the cached features have
 def measure(scratch: Path) -> Iterator[Row]:
     options = [*grid_sample(scratch / "grid", 20), "--roi_size", 224, "--stop_stage", 11]
     yield from compare("the ViT", scratch / "video", options, "--feature_cache false", _NO_AUDIO_CACHE, 10)
-    yield from audio_cache(scratch / "audio", options)
-
-
-def audio_cache(work: Path, options: Sequence[object]) -> Iterator[Row]:
-    yield from compare("the lower audio layers", work, options, f"{_SMALL_CROPS} {_NO_AUDIO_CACHE}", _SMALL_CROPS, 2)
+    no_cache = f"{_SMALL_CROPS} {_NO_AUDIO_CACHE}"
+    yield from compare("the lower audio layers", scratch / "audio", options, no_cache, _SMALL_CROPS, 2)
 
 
 def compare(part: str, work: Path, options: Sequence[object], live: str, cached: str, target: int) -> Iterator[Row]:
